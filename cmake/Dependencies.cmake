@@ -1,0 +1,40 @@
+# Every dependency is used through its headers, so that a compiled program needs none of them.
+find_package(Threads REQUIRED)
+
+add_library(futhark_rt_headers_only INTERFACE)
+target_compile_definitions(futhark_rt_headers_only INTERFACE FMT_HEADER_ONLY XXH_INLINE_ALL)
+
+function(futhark_rt_need_header header package)
+  string(MAKE_C_IDENTIFIER "FUTHARK_RT_INCLUDE_${header}" variable)
+  find_path(${variable} ${header})
+  if(NOT ${variable})
+    message(FATAL_ERROR "futhark-rt needs <${header}>: install ${package}, or run tools/install-deps")
+  endif()
+  # Last in the search, so that a cross compiler still finds its own C library first.
+  target_compile_options(futhark_rt_headers_only INTERFACE "SHELL:-idirafter \"${${variable}}\"")
+endfunction()
+
+futhark_rt_need_header(fmt/format.h libfmt-dev)
+futhark_rt_need_header(nlohmann/json.hpp nlohmann-json3-dev)
+futhark_rt_need_header(hwy/highway.h libhwy-dev)
+futhark_rt_need_header(xxhash.h libxxhash-dev)
+futhark_rt_need_header(CLI/CLI.hpp libcli11-dev)
+futhark_rt_need_header(CL/cl.h opencl-c-headers)
+
+set(FUTHARK_RT_HAS_CUDA OFF)
+set(futhark_rt_cuda_root "")
+if(FUTHARK_RT_CUDA)
+  find_path(FUTHARK_RT_CUDA_INCLUDE nvrtc.h
+            HINTS ENV CUDA_HOME ENV CUDA_PATH ENV CUDA_ROOT PATHS /usr/local/cuda /opt/cuda PATH_SUFFIXES include)
+  if(EXISTS "${FUTHARK_RT_CUDA_INCLUDE}/cuda.h" AND EXISTS "${FUTHARK_RT_CUDA_INCLUDE}/nvtx3/nvToolsExt.h")
+    set(FUTHARK_RT_HAS_CUDA ON)
+    cmake_path(GET FUTHARK_RT_CUDA_INCLUDE PARENT_PATH futhark_rt_cuda_root)
+    target_compile_options(futhark_rt_headers_only INTERFACE "SHELL:-idirafter \"${FUTHARK_RT_CUDA_INCLUDE}\"")
+  endif()
+endif()
+target_compile_definitions(futhark_rt_headers_only INTERFACE FUTHARK_RT_CUDA_ROOT="${futhark_rt_cuda_root}")
+if(FUTHARK_RT_HAS_CUDA)
+  message(STATUS "futhark-rt: CUDA backend built against ${futhark_rt_cuda_root}")
+else()
+  message(STATUS "futhark-rt: the CUDA backend is left out (it needs FUTHARK_RT_CUDA=ON and the CUDA toolkit; set CUDA_HOME)")
+endif()

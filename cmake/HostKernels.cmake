@@ -1,0 +1,24 @@
+# The host kernels, once for each instruction set. runtime/lmad/host/isa.cpp tests the CPU for the same flags.
+set(flags_portable -DFUTHARK_RT_PORTABLE=1)
+set(flags_sse4 -msse4.2)
+set(flags_avx2 -mavx2 -mbmi -mbmi2 -mfma -mf16c)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(flags_avx512vbmi ${flags_avx512} -mavx512vbmi)
+
+set(sets portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND sets sse4 avx2 avx512 avx512vbmi)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND sets neon)
+endif()
+
+foreach(isa IN LISTS sets)
+  add_library(futhark_rt_${isa} OBJECT lmad/host/kernels.cpp)
+  target_include_directories(futhark_rt_${isa} PRIVATE .)
+  target_link_libraries(futhark_rt_${isa} PRIVATE futhark_rt_headers_only)
+  # Highway's assertions would need its library.
+  target_compile_definitions(futhark_rt_${isa} PRIVATE FUTHARK_RT_ISA=${isa} HWY_COMPILE_ONLY_STATIC
+                             HWY_DISABLE_PCLMUL_AES HWY_IS_DEBUG_BUILD=0)
+  target_compile_options(futhark_rt_${isa} PRIVATE -O2 ${flags_${isa}})
+  list(APPEND host_kernel_objects $<TARGET_OBJECTS:futhark_rt_${isa}>)
+endforeach()

@@ -1,0 +1,39 @@
+include(../cmake/HostKernels.cmake)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS lmad/*.cpp core/*.cpp backends/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/lmad/host/kernels.cpp$|/backends/cuda/[a-z]+.cpp$")
+if(FUTHARK_RT_HAS_CUDA)
+  list(APPEND sources backends/cuda/api.cpp backends/cuda/device.cpp backends/cuda/driver.cpp backends/cuda/nvrtc.cpp)
+else()
+  list(APPEND sources backends/cuda/absent.cpp)
+endif()
+
+add_library(futhark_rt_objects OBJECT ${sources})
+target_include_directories(futhark_rt_objects PRIVATE . ../include)
+target_link_libraries(futhark_rt_objects PRIVATE futhark_rt_headers_only)
+target_compile_definitions(futhark_rt_objects PRIVATE FUTHARK_RT_VERSION="${PROJECT_VERSION}")
+futhark_rt_embed(futhark_rt_objects lmad/device/arguments.h lmad/device/prelude.cl lmad/device/direct.cl
+                 lmad/device/tile.cl)
+
+function(futhark_rt_add_runtime target kind exported_as)
+  add_library(${target} ${kind} $<TARGET_OBJECTS:futhark_rt_objects> ${host_kernel_objects})
+  add_library(futhark_rt::${exported_as} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME futhark_rt EXPORT_NAME ${exported_as} LINKER_LANGUAGE CXX)
+  target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  # stdc++ by name, for projects that enable only C.
+  target_link_libraries(${target} INTERFACE m -pthread PRIVATE stdc++ ${CMAKE_DL_LIBS} -pthread)
+endfunction()
+
+futhark_rt_add_runtime(futhark_rt STATIC futhark_rt)
+target_link_options(futhark_rt INTERFACE "LINKER:--exclude-libs,libfuthark_rt.a")
+if(FUTHARK_RT_SHARED)
+  futhark_rt_add_runtime(futhark_rt_shared SHARED shared)
+  set_target_properties(futhark_rt_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  target_link_options(futhark_rt_shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+endif()
+
+add_library(futhark_rt_p4a STATIC p4a/p4a.cpp)
+add_library(futhark_rt::p4a ALIAS futhark_rt_p4a)
+set_target_properties(futhark_rt_p4a PROPERTIES EXPORT_NAME p4a)
+target_link_libraries(futhark_rt_p4a PUBLIC futhark_rt)

@@ -1,0 +1,50 @@
+#include "backends/cpu/cpu_count.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+
+namespace futhark_rt::core {
+namespace {
+
+// Version 2 has both numbers in one file. "max" and -1 mean no quota.
+std::optional<int> quota_of(const std::string& folder, bool version2) {
+  double quota = 0;
+  double period = 0;
+  if (version2) {
+    std::ifstream(folder + "/cpu.max") >> quota >> period;
+  } else {
+    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>(std::min((quota + period - 1) / period, 1e6));
+}
+
+}  // namespace
+
+std::optional<int> cgroup_cpu_quota(const std::string& root) {
+  std::optional<int> tightest;
+  std::ifstream groups(root + "/proc/self/cgroup");
+  for (std::string id, controllers, path;
+       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+    const bool version2 = controllers.empty();
+    if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
+    const std::string mount = root + (version2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    for (size_t end = path.size(); end != std::string::npos; end = end == 0 ? std::string::npos : path.rfind('/', end - 1))
+      if (const std::optional<int> quota = quota_of(mount + path.substr(0, end), version2))
+        tightest = std::min(tightest.value_or(*quota), *quota);
+  }
+  return tightest;
+}
+
+int usable_cpus() {
+  cpu_set_t mask;
+  const int cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
+                                                                 : static_cast<int>(std::thread::hardware_concurrency());
+  return std::max(1, std::min(cpus, cgroup_cpu_quota("").value_or(cpus)));
+}
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,19 @@
+// Stands in for this folder in a build without the CUDA toolkit.
+#include "backends/gpu/driver.hpp"
+
+namespace futhark_rt::core {
+
+std::vector<DeviceEntry> list_cuda_devices() {
+  throw Error(FUTHARK_RT_UNAVAILABLE,
+              "the CUDA backend was left out of this build of futhark-rt: install the CUDA toolkit and build it again");
+}
+
+std::unique_ptr<Driver> open_cuda(Context& /*context*/) {
+  list_cuda_devices();
+  return nullptr;
+}
+
+}  // namespace futhark_rt::core
+
+int futhark_rt_cuda_push(void* /*cu_context*/) { return 0; }
+int futhark_rt_cuda_pop() { return 0; }

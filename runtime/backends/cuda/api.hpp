@@ -1,0 +1,68 @@
+// The CUDA driver's functions, bound when first needed.
+#pragma once
+
+#include <cuda.h>
+
+#include "backends/gpu/driver.hpp"
+
+// CUDA 13's header names a version that drivers before 12.8 lack. Both are the same to us.
+#undef cuEventElapsedTime
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);  // NOLINT(readability-*)
+
+// clang-format off
+#define FUTHARK_RT_CUDA_FUNCTIONS(X)                                                                          \
+  X(cuInit) X(cuDriverGetVersion) X(cuGetErrorName) X(cuGetErrorString)                                       \
+  X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                               \
+  X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                                                    \
+  X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice)                                 \
+  X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                                 \
+  X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                          \
+  X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync)                                              \
+  X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)             \
+  X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)
+// clang-format on
+
+namespace futhark_rt::core::cuda {
+
+struct Api {
+#define FUTHARK_RT_DECLARE(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
+  FUTHARK_RT_CUDA_FUNCTIONS(FUTHARK_RT_DECLARE)
+#undef FUTHARK_RT_DECLARE
+};
+
+// Throws if there is no driver. Not const, so that tests can make calls fail.
+Api& api();
+
+// Throws unless `code` is CUDA_SUCCESS.
+void check(CUresult code, const char* call);
+
+#define CU_CALL(name, ...) check(api().name(__VA_ARGS__), #name)
+
+// Makes a context current for a scope, unless it already is.
+class Current {
+ public:
+  explicit Current(CUcontext context) {
+    CUcontext current = nullptr;
+    if (api().cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context) return;
+    CU_CALL(cuCtxPushCurrent, context);
+    pushed_ = true;
+  }
+  Current(const Current&) = delete;
+  ~Current() {
+    CUcontext popped = nullptr;
+    if (pushed_) api().cuCtxPopCurrent(&popped);
+  }
+
+ private:
+  bool pushed_ = false;
+};
+
+// Destroys an object with its context current, or failing that without: a leak would be worse.
+template <class Destroy>
+void destroy_in(CUcontext context, const Destroy& destroy) noexcept {
+  std::optional<Current> current;
+  best_effort([&] { current.emplace(context); });
+  destroy();
+}
+
+}  // namespace futhark_rt::core::cuda

@@ -1,0 +1,215 @@
+#include <nvtx3/nvToolsExt.h>
+
+#include <cstring>
+
+#include "backends/cuda/device.hpp"
+#include "backends/cuda/nvrtc.hpp"
+#include "core/context.hpp"
+
+namespace futhark_rt::core::cuda {
+namespace {
+
+size_t size(int64_t bytes) { return static_cast<size_t>(bytes); }
+
+struct HostAllocation final : Driver::Pinned {
+  ~HostAllocation() override {
+    if (data != nullptr) destroy_in(context, [&] { api().cuMemFreeHost(data); });
+  }
+  CUcontext context = nullptr;
+};
+
+class StreamEvent final : public Driver::Fence {
+ public:
+  StreamEvent(const Device& device, unsigned flags) : device_(device) {
+    const Current current(device_.context);
+    CU_CALL(cuEventCreate, &event_, flags);
+  }
+  StreamEvent(const StreamEvent&) = delete;
+  ~StreamEvent() override {
+    destroy_in(device_.context, [&] { api().cuEventDestroy(event_); });
+  }
+
+  void mark() override {
+    const Current current(device_.context);
+    CU_CALL(cuEventRecord, event_, device_.stream);
+  }
+
+  void wait() override {
+    const Current current(device_.context);
+    CU_CALL(cuEventSynchronize, event_);
+  }
+
+  int64_t ns_since(const StreamEvent& earlier) const {
+    float milliseconds = 0;
+    CU_CALL(cuEventElapsedTime, &milliseconds, earlier.event_, event_);
+    return static_cast<int64_t>(static_cast<double>(milliseconds) * 1e6);
+  }
+
+ private:
+  const Device& device_;
+  CUevent event_ = nullptr;
+};
+
+struct EventTimer final : Driver::Timer {
+  explicit EventTimer(const Device& device) : before(device, CU_EVENT_DEFAULT), after(device, CU_EVENT_DEFAULT) {}
+  StreamEvent before;
+  StreamEvent after;
+};
+
+struct CudaKernel final : Kernel {
+  CUfunction function = nullptr;
+  int64_t allowed_shared_bytes = 48 << 10;
+};
+
+class CudaProgram final : public Driver::Program {
+ public:
+  CudaProgram(CUcontext context, Compiled compiled) : context_(context), compiled_(std::move(compiled)) {
+    const Current current(context_);
+    CU_CALL(cuModuleLoadData, &module_, compiled_.image.c_str());
+  }
+  CudaProgram(const CudaProgram&) = delete;
+  ~CudaProgram() override {
+    destroy_in(context_, [&] { api().cuModuleUnload(module_); });
+  }
+
+  std::unique_ptr<Kernel> kernel(const std::string& name) override {
+    const Current current(context_);
+    auto result = std::make_unique<CudaKernel>();
+    const CUresult code = api().cuModuleGetFunction(&result->function, module_, name.c_str());
+    if (code == CUDA_ERROR_NOT_FOUND) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the module has no kernel '{}'", name);
+    check(code, "cuModuleGetFunction");
+    return result;
+  }
+
+  std::string binary() override { return compiled_.image; }
+  std::string dump() override { return compiled_.ptx; }
+
+ private:
+  CUcontext context_;
+  Compiled compiled_;
+  CUmodule module_ = nullptr;
+};
+
+class CudaDriver final : public Driver {
+ public:
+  explicit CudaDriver(Context& context) : settings_(context.settings()), device_(context.config(), settings_) {}
+
+  const DeviceInfo& info() const override { return device_.info; }
+  lmad::Dialect dialect() const override { return lmad::Dialect::cuda; }
+
+  Handle allocate(int64_t bytes) override {
+    const Current current(device_.context);
+    CUdeviceptr memory = 0;
+    if (settings_.unified_memory) {
+      CU_CALL(cuMemAllocManaged, &memory, size(bytes), CU_MEM_ATTACH_GLOBAL);
+      return memory;
+    }
+    const CUresult code = api().cuMemAlloc(&memory, size(bytes));
+    if (code == CUDA_ERROR_OUT_OF_MEMORY)
+      throw Error(FUTHARK_RT_OUT_OF_MEMORY, "the device is full (--unified-memory=1 lets it spill to the host)");
+    check(code, "cuMemAlloc");
+    return memory;
+  }
+
+  void release(Handle memory) noexcept override {
+    destroy_in(device_.context, [&] {
+      api().cuStreamSynchronize(device_.stream);  // queued work may still use it
+      api().cuMemFree(memory);
+    });
+  }
+
+  std::unique_ptr<Pinned> pin(int64_t bytes) override {
+    const Current current(device_.context);
+    auto pinned = std::make_unique<HostAllocation>();
+    pinned->context = device_.context;
+    CU_CALL(cuMemHostAlloc, reinterpret_cast<void**>(&pinned->data), size(bytes), 0);
+    return pinned;
+  }
+
+  void write(Handle dst, int64_t offset, const std::byte* src, int64_t bytes, HostMemory kind) override {
+    const Current current(device_.context);
+    // The driver takes pageable memory before it returns, but the caller's might be pinned. The stack is not.
+    std::array<std::byte, 4096> pageable;
+    const bool small = kind == HostMemory::ordinary && size(bytes) <= pageable.size();
+    if (small) src = static_cast<std::byte*>(std::memcpy(pageable.data(), src, size(bytes)));
+    CU_CALL(cuMemcpyHtoDAsync, dst + size(offset), src, size(bytes), device_.stream);
+    if (kind == HostMemory::ordinary && !small) finish();
+  }
+
+  void read(std::byte* dst, Handle src, int64_t offset, int64_t bytes, HostMemory kind) override {
+    const Current current(device_.context);
+    CU_CALL(cuMemcpyDtoHAsync, dst, src + size(offset), size(bytes), device_.stream);
+    if (kind == HostMemory::ordinary) finish();
+  }
+
+  std::unique_ptr<Fence> fence() override { return std::make_unique<StreamEvent>(device_, CU_EVENT_DISABLE_TIMING); }
+
+  void copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) override {
+    const Current current(device_.context);
+    CU_CALL(cuMemcpyDtoDAsync, dst + size(dst_offset), src + size(src_offset), size(bytes), device_.stream);
+  }
+
+  void launch(Kernel& any, const futhark_rt_launch_desc& d) override {
+    const Current current(device_.context);
+    auto& kernel = static_cast<CudaKernel&>(any);
+    const auto u = [](int64_t value) { return static_cast<unsigned>(value); };
+    try {
+      if (d.shared_bytes > kernel.allowed_shared_bytes) {
+        CU_CALL(cuFuncSetAttribute, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(d.shared_bytes));
+        kernel.allowed_shared_bytes = d.shared_bytes;
+      }
+      CU_CALL(cuLaunchKernel, kernel.function, u(d.grid[0]), u(d.grid[1]), u(d.grid[2]), u(d.block[0]), u(d.block[1]),
+              u(d.block[2]), u(d.shared_bytes), device_.stream, const_cast<void**>(d.args), nullptr);
+    } catch (const Error& error) {
+      throw Error(error.status(), "kernel {}: {}", d.name, error.what());
+    }
+  }
+
+  void finish() override {
+    const Current current(device_.context);
+    CU_CALL(cuStreamSynchronize, device_.stream);
+  }
+
+  std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) override {
+    auto timer = std::make_unique<EventTimer>(device_);
+    timer->before.mark();
+    enqueue();
+    timer->after.mark();
+    return timer;
+  }
+
+  std::vector<Interval> intervals(const std::vector<std::unique_ptr<Timer>>& timers) override {
+    const Current current(device_.context);
+    // An event on the idle stream is a moment that both clocks see.
+    StreamEvent anchor(device_, CU_EVENT_DEFAULT);
+    anchor.mark();
+    anchor.wait();
+    const int64_t now = now_ns();
+    std::vector<Interval> result;
+    for (const auto& any : timers) {
+      const auto& timer = static_cast<const EventTimer&>(*any);
+      result.push_back({now - anchor.ns_since(timer.before), timer.after.ns_since(timer.before)});
+    }
+    return result;
+  }
+
+  std::unique_ptr<Program> compile(const ModuleSpec& spec) override {
+    return std::make_unique<CudaProgram>(device_.context, compile_with_nvrtc(spec, device_.capability, settings_.debug));
+  }
+
+  std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& /*spec*/) override {
+    return std::make_unique<CudaProgram>(device_.context, Compiled{binary, {}});
+  }
+
+  void push_range(const char* name) noexcept override { nvtxRangePushA(name); }
+  void pop_range() noexcept override { nvtxRangePop(); }
+
+ private:
+  const Settings& settings_;
+  Device device_;
+};
+
+}  // namespace
+}  // namespace futhark_rt::core::cuda
+
+std::unique_ptr<futhark_rt::core::Driver> futhark_rt::core::open_cuda(Context& context) { return std::make_unique<cuda::CudaDriver>(context); }

@@ -1,0 +1,275 @@
+#include "backends/gpu/gpu_backend.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "backends/gpu/modules.hpp"
+#include "backends/gpu/staging.hpp"
+
+namespace futhark_rt::core {
+namespace {
+
+using HostMemory = Driver::HostMemory;
+using lmad::Kind;
+using lmad::Layout;
+using lmad::Plan;
+
+// Below these sizes the driver's own staging, or one packing buffer, is as good as the ring.
+constexpr int64_t kMinStagedFlatBytes = 16 << 20;
+constexpr int64_t kMinStagedStridedBytes = 2 << 20;
+constexpr int64_t kMailboxBytes = 4096;
+constexpr size_t kMaxPendingEvents = 4096;
+
+bool has_dense_dst(const Layout& layout) { return lmad::with_dense_src(layout).dims.empty(); }
+
+class GpuBackend final : public Backend {
+ public:
+  GpuBackend(Context& context, std::unique_ptr<Driver> driver)
+      : context_(context), driver_(std::move(driver)), kernels_(context, *driver_), staging_(context, *driver_) {}
+
+  const DeviceInfo& info() const override { return driver_->info(); }
+
+  // The pool calls these two under its own lock, which copies take while holding ours.
+  Handle allocate(int64_t bytes) override {
+    Handle memory = 0;
+    unless_lost([&] { memory = driver_->allocate(bytes); });
+    return memory;
+  }
+  void release(Handle memory, int64_t /*bytes*/) noexcept override { driver_->release(memory); }
+
+  void copy(const Copy& copy) override {
+    locked([&] { route(copy); });
+  }
+
+  void read_later(const Copy& flat) override {
+    locked([&] {
+      const Layout& layout = flat.plan.layout();
+      if (mailbox_used_ + layout.element > kMailboxBytes) return route(flat);
+      if (!mailbox_) mailbox_ = driver_->pin(kMailboxBytes);
+      std::byte* slot = mailbox_->data + mailbox_used_;
+      mailbox_used_ += lmad::round_up(layout.element, 16);
+      enqueue({Category::transfer, "copy_scalar_from_dev", flat.provenance}, [&] { return CopyDetails(flat.plan); },
+              [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::pinned); });
+      letters_.push_back({flat.dst.pointer() + layout.dst, slot, static_cast<size_t>(layout.element)});
+    });
+  }
+
+  void sync() override {
+    const std::lock_guard lock(mutex_);
+    try {
+      unless_lost([&] { driver_->finish(); });
+    } catch (...) {
+      letters_.clear();  // their addressees may be gone by the next sync
+      throw;
+    }
+    for (const Letter& letter : letters_) std::memcpy(letter.dst, letter.src, letter.bytes);
+    letters_.clear();
+    mailbox_used_ = 0;
+    unless_lost([&] { resolve_events(); });
+  }
+
+  void clear_caches() override {
+    locked([&] { staging_.clear(); });
+  }
+
+  std::unique_ptr<Module> build(const ModuleSpec& spec) override {
+    std::unique_ptr<Module> module;
+    unless_lost([&] { module = build_module(context_, *driver_, spec); });
+    return module;
+  }
+
+  void launch(Kernel& kernel, const futhark_rt_launch_desc& d) override {
+    locked([&] {
+      enqueue({Category::kernel, d.name, d.provenance},
+              [&] { return LaunchDetails{std::to_array(d.grid), std::to_array(d.block), d.shared_bytes}; },
+              [&] { driver_->launch(kernel, d); });
+    });
+  }
+
+  void push_range(const char* name) noexcept override { driver_->push_range(name); }
+  void pop_range() noexcept override { driver_->pop_range(); }
+
+ private:
+  struct Letter {
+    std::byte* dst;
+    const std::byte* src;
+    size_t bytes;
+  };
+
+  struct Range {
+    Range(Driver& target, const char* name) : driver(target) { driver.push_range(name); }
+    Range(const Range&) = delete;
+    ~Range() { driver.pop_range(); }
+    Driver& driver;
+  };
+
+  template <class Action>
+  void unless_lost(const Action& action) {
+    if (lost_.load(std::memory_order_acquire))
+      throw Error(FUTHARK_RT_DEVICE_LOST, "the device was lost earlier, and this context cannot recover: {}", loss_);
+    try {
+      action();
+    } catch (const Error& error) {
+      if (error.status() == FUTHARK_RT_DEVICE_LOST) {
+        const std::lock_guard lock(loss_mutex_);
+        if (!lost_) best_effort([&] { loss_ = error.what(); });
+        lost_ = true;
+      }
+      throw;
+    }
+  }
+
+  template <class Action>
+  void locked(const Action& action) {
+    const std::lock_guard lock(mutex_);
+    unless_lost(action);
+  }
+
+  // Runs `work`, which queues something, and keeps its event until the device has timed it.
+  template <class Describe, class Work>
+  void enqueue(Event event, const Describe& details, const Work& work) {
+    const Range range(*driver_, event.name);
+    const EventLog::Audience audience = context_.events().audience();
+    if (!audience) return work();
+    event.details = std::make_shared<Details>(details());
+    std::unique_ptr<Driver::Timer> timer = driver_->timed(work);
+    pending_.emplace_back(std::move(event), audience);
+    try {
+      timers_.push_back(std::move(timer));
+    } catch (...) {
+      pending_.pop_back();
+      throw;
+    }
+    // The log is written as things happen, which also pins a failure on the kernel that caused it.
+    if (audience.log || timers_.size() >= kMaxPendingEvents) {
+      driver_->finish();
+      resolve_events();
+    }
+  }
+
+  void resolve_events() {
+    if (timers_.empty()) return;
+    auto events = std::exchange(pending_, {});
+    const std::vector<Driver::Interval> intervals = driver_->intervals(std::exchange(timers_, {}));
+    for (size_t i = 0; i < events.size(); ++i) {
+      auto& [event, audience] = events[i];
+      event.start = intervals[i].start;
+      event.length = intervals[i].length;
+      context_.events().add(event, audience);
+    }
+  }
+
+  void route(const Copy& copy) {
+    if (copy.dst.on_device && copy.src.on_device) return copy_on_device(copy);
+    const bool up = copy.dst.on_device;
+    const Layout& layout = copy.plan.layout();
+    const Layout toward_device = up ? layout : lmad::reversed(layout);
+    if (has_dense_dst(toward_device)) return transfer(copy, toward_device);
+
+    // The link carries only dense ranges; a kernel spreads or collects the elements on the far side.
+    const PooledBlock between(context_, true, layout.bytes());
+    route({Plan(lmad::with_dense_dst(layout)), between.place(), copy.src, copy.provenance});
+    route({Plan(lmad::with_dense_src(layout)), copy.dst, between.place(), copy.provenance});
+  }
+
+  void transfer(const Copy& copy, const Layout& layout) {
+    const bool up = copy.dst.on_device;
+    const Handle device = (up ? copy.dst : copy.src).memory;
+    std::byte* host = (up ? copy.src : copy.dst).pointer();
+    const int64_t bytes = layout.bytes();
+    const bool flat = layout.dims.empty();
+    const bool scalar = flat && bytes <= 8;
+    Event event{Category::transfer,
+                up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev") : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
+                copy.provenance};
+    const auto details = [&] { return CopyDetails(copy.plan); };
+
+    if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes) {
+      const Range range(*driver_, event.name);
+      const auto run = [&] { up ? staging_.upload(layout, device, host) : staging_.download(layout, device, host); };
+      if (!context_.events().audience()) return run();
+      // Several threads share this work, so it is timed on the host, from an empty queue to an empty queue.
+      event.details = std::make_shared<Details>(details());
+      driver_->finish();
+      return context_.events().time(event, [&] {
+        run();
+        driver_->finish();
+      });
+    }
+
+    std::optional<PooledBlock> packed;
+    if (!flat) packed.emplace(context_, false, bytes);
+    std::byte* dense = flat ? host + layout.src : packed->place().pointer();
+    if (!flat && up) context_.copy_on_host(Plan(lmad::with_dense_dst(layout)), dense, host);
+    enqueue(event, details, [&] {
+      up ? driver_->write(device, layout.dst, dense, bytes, HostMemory::ordinary)
+         : driver_->read(dense, device, layout.dst, bytes, HostMemory::ordinary);
+    });
+    if (!flat && !up) context_.copy_on_host(Plan(lmad::reversed(lmad::with_dense_dst(layout))), host, dense);
+  }
+
+  void copy_on_device(const Copy& copy) {
+    Layout layout = copy.plan.layout();
+    const auto details = [&] { return CopyDetails(copy.plan); };
+    if (copy.plan.kind() == Kind::flat) {
+      if (copy.dst.memory == copy.src.memory && layout.dst == layout.src) return;
+      return enqueue({Category::copy, "copy_dev_to_dev", copy.provenance}, details,
+                     [&] { driver_->copy(copy.dst.memory, layout.dst, copy.src.memory, layout.src, layout.element); });
+    }
+
+    // A caller's pointer may be aligned anyhow; the kernels want that in the offset.
+    const auto aligned = [&](Handle memory, int64_t& offset) {
+      const Handle skew = info().has_flat_addresses ? memory % lmad::kDeviceAlignment : 0;
+      offset += static_cast<int64_t>(skew);
+      return memory - skew;
+    };
+    Handle dst = aligned(copy.dst.memory, layout.dst);
+    Handle src = aligned(copy.src.memory, layout.src);
+    const Plan plan(layout);
+    const lmad::DeviceOptions options{info().max_block_threads, info().max_shared_bytes, context_.tuning().for_device(copy.plan)};
+    const auto launch_all = [&] {
+      lmad::for_each_launch(plan, options, [&](const lmad::DeviceLaunch& launch) { launch_copy(launch, dst, src); });
+    };
+    // Compiling must not count as copying.
+    if (context_.events().audience())
+      lmad::for_each_launch(plan, options, [&](const lmad::DeviceLaunch& launch) { kernels_.get(launch.kernel); });
+    enqueue({Category::copy, plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev", copy.provenance},
+            details, launch_all);
+  }
+
+  void launch_copy(const lmad::DeviceLaunch& launch, Handle dst, Handle src) {
+    const std::array<void*, 3> args{&dst, &src, const_cast<std::byte*>(launch.arguments.data())};
+    const std::array<size_t, 3> sizes{sizeof dst, sizeof src, launch.arguments.size()};
+    // Every OpenCL copy kernel declares local memory, which cannot be empty.
+    const int64_t least_shared = driver_->dialect() == lmad::Dialect::opencl ? 16 : 0;
+    driver_->launch(kernels_.get(launch.kernel),
+                    {sizeof(futhark_rt_launch_desc), {launch.blocks, 1, 1}, {launch.kernel.threads, 1, 1},
+                     std::max(launch.shared_bytes, least_shared), args.size(), args.data(), sizes.data(), "copy", nullptr});
+  }
+
+  Context& context_;
+  std::unique_ptr<Driver> driver_;
+  std::mutex mutex_;
+  CopyKernels kernels_;
+  Staging staging_;
+
+  // Small reads land in pinned memory, and are handed on by sync().
+  std::unique_ptr<Driver::Pinned> mailbox_;
+  int64_t mailbox_used_ = 0;
+  std::vector<Letter> letters_;
+
+  std::vector<std::pair<Event, EventLog::Audience>> pending_;
+  std::vector<std::unique_ptr<Driver::Timer>> timers_;  // one for each pending event
+
+  std::atomic<bool> lost_ = false;
+  std::mutex loss_mutex_;
+  std::string loss_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_gpu_backend(Context& context, std::unique_ptr<Driver> driver) {
+  return std::make_unique<GpuBackend>(context, std::move(driver));
+}
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,68 @@
+#include <cstdlib>
+
+#include "backends/opencl/api.hpp"
+
+namespace futhark_rt::core::opencl {
+
+std::vector<Device> all_devices() {
+  cl_uint count = 0;
+  if (api().clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0)
+    throw Error(FUTHARK_RT_UNAVAILABLE, "no OpenCL platform: install your device's OpenCL driver, or pocl-opencl-icd for the CPU");
+  std::vector<cl_platform_id> platforms(count);
+  CL_CALL(clGetPlatformIDs, count, platforms.data(), nullptr);
+
+  std::vector<Device> devices;
+  for (cl_platform_id platform : platforms) {
+    if (api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS) continue;
+    std::vector<cl_device_id> ids(count);
+    CL_CALL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr);
+    for (cl_device_id id : ids) devices.push_back({platform, id});
+  }
+  if (devices.empty()) throw Error(FUTHARK_RT_UNAVAILABLE, "no OpenCL platform has a device: install your device's OpenCL driver");
+  return devices;
+}
+
+DeviceEntry entry_of(const Device& device) {
+  std::string platform = CL_QUERY(std::string, clGetPlatformInfo, device.platform, CL_PLATFORM_NAME);
+  std::string name = CL_QUERY(std::string, clGetDeviceInfo, device.id, CL_DEVICE_NAME);
+  return {std::move(platform), std::move(name)};
+}
+
+DeviceInfo describe(const Device& device, const Settings& settings) {
+  const DeviceEntry entry = entry_of(device);
+  const auto vendor = [&](std::string_view name) { return entry.platform.find(name) != std::string::npos; };
+  const auto number = [&]<class Value>(Value /*type*/, cl_device_info key) {
+    return static_cast<int64_t>(CL_QUERY(Value, clGetDeviceInfo, device.id, key));
+  };
+  if (settings.needs_f64 && number(cl_uint{}, CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE) == 0)
+    throw Error(FUTHARK_RT_UNAVAILABLE, "the program uses f64, which {} does not have", entry.name);
+
+  DeviceInfo info;
+  info.backend = "opencl";
+  info.name = entry.name;
+  // PoCL takes compiler flags from the environment, so they are part of what made a binary.
+  const char* pocl_flags = std::getenv("POCL_EXTRA_BUILD_FLAGS");
+  info.identity = fmt::format("{}, {}, driver {}{}", entry.name, CL_QUERY(std::string, clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION),
+                              CL_QUERY(std::string, clGetDeviceInfo, device.id, CL_DRIVER_VERSION),
+                              pocl_flags != nullptr ? fmt::format(" {}", pocl_flags) : "");
+  info.has_own_memory = true;
+  info.has_flat_addresses = false;
+  info.is_cpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0;
+  info.units = number(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS);
+  info.max_block_threads = number(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE);
+  info.max_grid_param = info.max_block_threads;  // Futhark's OpenCL scans combine all groups within one
+  // Drivers keep a few bytes of local memory to themselves, and have no query for how many.
+  const int64_t reserved = 4 + (vendor("NVIDIA") ? 12 : 0) + (vendor("AMD") ? 16 : 0);
+  info.max_shared_bytes = number(cl_ulong{}, CL_DEVICE_LOCAL_MEM_SIZE) - reserved;
+  info.max_registers = 1 << 16;
+  // AMD reports the L1 cache of one of a unit's four SIMDs.
+  info.cache_bytes = number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) * (vendor("AMD") ? 4 * info.units : 1);
+  if (info.cache_bytes == 0) info.cache_bytes = 1 << 20;
+  // OpenCL 1.2 cannot be asked; these are the platforms where Futhark's kernels are known to be right with 32.
+  const bool lockstep = vendor("NVIDIA CUDA") || vendor("AMD Accelerated Parallel Processing") || vendor("rusticl");
+  info.lockstep_width = lockstep && !info.is_cpu ? 32 : 1;
+  apply_limits(info, settings);
+  return info;
+}
+
+}  // namespace futhark_rt::core::opencl

@@ -1,0 +1,117 @@
+// The seam between the core and the hardware. A CPU backend overrides very little.
+#pragma once
+
+#include <futhark_rt/codegen.h>
+
+#include <memory>
+#include <string>
+
+#include "core/block_pool.hpp"
+#include "core/config.hpp"
+#include "core/error.hpp"
+#include "lmad/host/host_copy.hpp"
+
+namespace futhark_rt::core {
+
+class Context;
+
+struct DeviceInfo {
+  std::string backend;
+  std::string name;
+  std::string identity{};  // of device, driver and compiler; keys the kernel cache and the tuning store
+  bool has_own_memory = false;
+  bool has_flat_addresses = true;  // handles can be compared and offset
+  bool is_cpu = true;
+  int64_t units = 0;
+  int64_t resident_threads = 0;  // on all units at once; 0 if unknown
+  int64_t max_block_threads = 0;
+  int64_t max_grid_param = 0;
+  int64_t max_shared_bytes = 0;
+  int64_t max_registers = 0;
+  int64_t cache_bytes = 0;
+  int64_t lockstep_width = 0;
+  void* native_context = nullptr;
+  void* native_queue = nullptr;
+};
+
+struct Place {
+  bool on_device;
+  Handle memory;
+  std::byte* pointer() const { return reinterpret_cast<std::byte*>(memory); }
+};
+
+struct Copy {
+  const lmad::Plan& plan;
+  Place dst;
+  Place src;
+  const char* provenance;
+};
+
+struct ModuleSpec {
+  std::string_view source;
+  std::vector<std::string> options;
+  bool is_program = false;  // the module that cache_file, dump_binary and load_binary mean
+};
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+};
+
+class Module {
+ public:
+  virtual ~Module() = default;
+  virtual std::unique_ptr<Kernel> kernel(const std::string& name) = 0;
+};
+
+// The context's threads: what copies borrow, and what parallel loops run on.
+class Scheduler : public lmad::Threads {
+ public:
+  using Body = int (*)(void* user, int64_t begin, int64_t end, int subtask, int thread);
+
+  virtual ~Scheduler() = default;
+  // As futhark_rt_split_loop() and futhark_rt_run_loop().
+  virtual futhark_rt_split split(int64_t iterations, int flags, int64_t* cost) noexcept = 0;
+  virtual int run(const futhark_rt_split& split, int64_t iterations, Body body, void* user) noexcept = 0;
+};
+
+// Every member may be called from any thread. Those about device memory are called only if it has its own.
+class Backend : public MemorySource {
+ public:
+  virtual ~Backend() = default;
+  virtual const DeviceInfo& info() const = 0;
+
+  Handle allocate(int64_t /*bytes*/) override { unsupported("device memory"); }
+  void release(Handle /*memory*/, int64_t /*bytes*/) noexcept override {}
+
+  // At least one side is on the device. Has finished with host memory when it returns. Records its own event.
+  virtual void copy(const Copy& /*copy*/) { unsupported("device memory"); }
+  // A flat copy to the host, that may wait for the next sync().
+  virtual void read_later(const Copy& flat) { copy(flat); }
+  virtual void sync() {}
+  virtual void clear_caches() {}
+
+  virtual std::unique_ptr<Module> build(const ModuleSpec& /*spec*/) { unsupported("kernels"); }
+  virtual void launch(Kernel& /*kernel*/, const futhark_rt_launch_desc& /*launch*/) { unsupported("kernels"); }
+
+  // Ranges for the vendor's profiler.
+  virtual void push_range(const char* /*name*/) noexcept {}
+  virtual void pop_range() noexcept {}
+
+ private:
+  [[noreturn]] void unsupported(std::string_view feature) const {
+    throw Error(FUTHARK_RT_UNAVAILABLE, "the {} backend has no {}", info().backend, feature);
+  }
+};
+
+struct DeviceEntry {
+  std::string platform;
+  std::string name;
+};
+
+// Defined in runtime/backends, which the core does not otherwise know.
+std::unique_ptr<Scheduler> make_scheduler(const Config& config, const Settings& settings);
+std::unique_ptr<Backend> make_backend(Context& context);
+std::vector<DeviceEntry> list_devices(std::string_view backend);
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,76 @@
+// The policy of both pools. A block is reused only for a request close to its size, and the oldest idle blocks
+// are released so that the pool never holds more than twice the most that was in use at once.
+#pragma once
+
+#include <futhark_rt/futhark_rt.h>
+
+#include <atomic>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+namespace futhark_rt::core {
+
+class EventLog;
+using Handle = futhark_rt_handle;
+
+struct PoolStats {
+  int64_t peak = 0;
+  int64_t hits = 0;
+  int64_t misses = 0;
+};
+
+class MemorySource {
+ public:
+  // Throws an Error with FUTHARK_RT_OUT_OF_MEMORY when there is none.
+  virtual Handle allocate(int64_t bytes) = 0;
+  virtual void release(Handle memory, int64_t bytes) noexcept = 0;
+
+ protected:
+  ~MemorySource() = default;
+};
+
+class BlockPool {
+ public:
+  // `limit` is 0 for none. Requests below `unpooled_bytes` go to malloc.
+  BlockPool(MemorySource& source, const char* space, int64_t limit, int64_t unpooled_bytes, EventLog& events);
+  BlockPool(const BlockPool&) = delete;
+  ~BlockPool();
+
+  Handle allocate(size_t bytes);
+  void free(Handle memory, size_t bytes) noexcept;
+  void clear() noexcept;
+  PoolStats stats();
+
+ private:
+  struct Block {
+    Handle memory;
+    int64_t capacity;
+  };
+
+  Handle allocate_unpooled(int64_t bytes);
+  Block take(int64_t bytes);
+  Block fetch(int64_t bytes);
+  void make_room(int64_t bytes);
+  void evict_down_to(int64_t held) noexcept;
+  void count_use(int64_t change) noexcept;
+
+  MemorySource& source_;
+  const char* space_;
+  int64_t limit_;
+  int64_t unpooled_bytes_;
+  EventLog& events_;
+  bool counts_unpooled_;  // only when someone asks, as it makes every thread share a counter
+
+  std::mutex mutex_;
+  std::vector<Block> idle_;  // oldest first
+  std::unordered_map<Handle, int64_t> live_;
+  int64_t held_ = 0;  // live and idle
+  int64_t live_bytes_ = 0;
+  int64_t peak_live_bytes_ = 0;
+  std::atomic<int64_t> requested_ = 0;
+  std::atomic<int64_t> peak_requested_ = 0;
+  PoolStats stats_;
+};
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,52 @@
+// Views and copies that come from people, and are checked.
+#pragma once
+
+#include "core/context.hpp"
+
+struct futhark_rt_buffer {
+  futhark_rt_context* owner;
+  futhark_rt::core::Place place;
+  size_t bytes;
+  bool pooled;
+};
+
+namespace futhark_rt::core {
+
+// Each throws an error that names the argument, and leaves the view alone.
+void make_dense(futhark_rt_view& view, futhark_rt_buffer& buffer, int64_t element_bytes, int rank, const int64_t* shape);
+void slice(futhark_rt_view& view, int dim, int64_t start, int64_t count, int64_t step);
+void reverse(futhark_rt_view& view, int dim);
+void permute(futhark_rt_view& view, const int* order);
+void broadcast(futhark_rt_view& view, int dim, int64_t extent);
+
+class CheckedCopy {
+ public:
+  CheckedCopy(futhark_rt_context* owner, Context& context, const futhark_rt_view* dst, const futhark_rt_view* src);
+
+  const lmad::Plan& plan() const { return plan_; }
+  void run() const;
+
+ private:
+  bool may_overlap() const;
+
+  Context& context_;
+  lmad::Plan plan_;
+  Place dst_;
+  Place src_;
+};
+
+template <class T>
+T& required(T* pointer, std::string_view argument) {
+  if (pointer == nullptr) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{} is a null pointer", argument);
+  return *pointer;
+}
+
+// When a struct gains members, this is where an older, shorter one is padded.
+template <class T>
+T& required_struct(T* pointer, std::string_view argument) {
+  if (required(pointer, argument).struct_size < sizeof(T))
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: struct_size is {}, not {}", argument, pointer->struct_size, sizeof(T));
+  return *pointer;
+}
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,55 @@
+// The little that differs between CUDA C++ and OpenCL C.
+#ifdef DIALECT_CUDA
+typedef long long i64;
+#define KERNEL(Arguments)                                     \
+  extern "C" __global__ __launch_bounds__(THREADS) void NAME( \
+      u8* __restrict__ dst, const u8* __restrict__ src, const Arguments p)
+#define DECLARE_SHARED extern __shared__ uint4 shared_vectors[]
+#define FUNCTION static __device__ __forceinline__
+#define GLOBAL
+#define LOCAL
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define BARRIER __syncthreads()
+#define MUL_HI __umulhi
+#define VECTOR make_uint4
+#define FUNNEL __funnelshift_r
+#else
+typedef long i64;
+#define KERNEL(Arguments)                                                  \
+  __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void NAME( \
+      __local uint4* shared_vectors, __global u8* restrict dst, __global const u8* restrict src, const Arguments p)
+#define DECLARE_SHARED
+#define FUNCTION static inline
+#define GLOBAL __global
+#define LOCAL __local
+#define THREAD ((u32)get_local_id(0))
+#define BLOCK ((u32)get_group_id(0))
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define MUL_HI mul_hi
+#define VECTOR (uint4)
+#define FUNNEL(low, high, bits) ((u32)(upsample(high, low) >> (bits)))
+#endif
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef int i32;
+
+#if WIDTH == 1
+typedef u8 Unit;
+#elif WIDTH == 2
+typedef u16 Unit;
+#elif WIDTH == 4
+typedef u32 Unit;
+#elif WIDTH == 8
+typedef uint2 Unit;
+#else
+typedef uint4 Unit;
+#endif
+
+// For n below 2^31.
+FUNCTION u32 divide(u32 n, u32 magic, u32 shift) { return (MUL_HI(n, magic) + n) >> shift; }
+
+// Cheaper, for n times the divisor below 2^31.
+FUNCTION u32 divide_small(u32 n, u32 magic) { return MUL_HI(2 * n, magic); }

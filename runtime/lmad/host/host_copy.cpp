@@ -1,0 +1,33 @@
+#include "lmad/host/job.hpp"
+
+namespace futhark_rt::lmad {
+
+void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const HostOptions& options) {
+  if (plan.kind() == Kind::empty) return;
+  const Layout& layout = plan.layout();
+  const int64_t bytes = layout.bytes();
+  const bool shared =
+      options.threads != nullptr && bytes >= 2 * options.tuning.bytes_per_thread && options.threads->count() > 1;
+  const HostJob job{layout,
+                    dst + layout.dst,
+                    src + layout.src,
+                    *options.kernels,
+                    options.tuning,
+                    shared ? options.threads : nullptr,
+                    bytes >= options.tuning.streaming_bytes};
+  switch (plan.kind()) {
+    case Kind::empty: return;
+    case Kind::flat:
+      if (job.dst == job.src) return;
+      return copy_rows(job);
+    case Kind::rows: return copy_rows(job);
+    case Kind::fill: return copy_fill(job);
+    case Kind::transpose: return copy_tiled(job);
+    case Kind::interleave:
+      if (try_copy_shuffled(job)) return;
+      return src_innermost(layout.dims) != 0 ? copy_tiled(job) : copy_strided(job);
+    case Kind::strided: return copy_strided(job);
+  }
+}
+
+}  // namespace futhark_rt::lmad

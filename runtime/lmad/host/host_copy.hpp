@@ -1,0 +1,42 @@
+// Runs a plan between two pieces of host memory.
+#pragma once
+
+#include <vector>
+
+#include "lmad/function_ref.hpp"
+#include "lmad/host/kernels.hpp"
+#include "lmad/plan.hpp"
+
+namespace futhark_rt::lmad {
+
+// The instruction sets that this CPU has, slowest first.
+std::vector<const HostKernels*> supported_host_kernels();
+
+// Threads that the caller lends.
+class Threads {
+ public:
+  virtual int count() const = 0;
+  // Calls `body` once for each index below `pieces`, in any order. Rethrows an exception of the body.
+  virtual void for_each(int64_t pieces, FunctionRef<void(int64_t)> body) = 0;
+
+ protected:
+  ~Threads() = default;
+};
+
+struct HostTuning {
+  int64_t src_run_bytes = 1024;      // of one source row of a tile
+  int64_t dst_run_bytes = 128;       // of one destination column of a tile
+  int64_t streaming_bytes = 8 << 20;  // larger copies bypass the cache
+  int64_t bytes_per_thread = 256 << 10;
+};
+
+struct HostOptions {
+  const HostKernels* kernels;
+  Threads* threads = nullptr;
+  HostTuning tuning{};
+};
+
+// No element may be both read and written. The plan's offsets are added to the pointers.
+void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const HostOptions& options);
+
+}  // namespace futhark_rt::lmad

@@ -1,0 +1,193 @@
+// Transpositions. Each matrix is cut into panels of columns, and each panel is swept downwards in tiles, so
+// that every destination column grows by whole cache lines. Rows and columns may each span several
+// dimensions; tables of offsets hide that from the kernels.
+#include <memory>
+
+#include "lmad/host/job.hpp"
+#include "lmad/odometer.hpp"
+
+namespace futhark_rt::lmad {
+namespace {
+
+constexpr int64_t kMaxPanelColumns = 1024;
+// Two tiles' sources, the current and the prefetched one, must sit in the L2 cache with room to spare.
+constexpr int64_t kMaxTileBytes = 128 << 10;
+// Below this, bookkeeping costs as much as moving the tile.
+constexpr int64_t kMinTileBytes = 8 << 10;
+
+// Cuts a length into parts of `size`. The last takes the remainder too, unless that would fill a vector.
+struct Cut {
+  int64_t length;
+  int64_t size;
+  int64_t parts;
+
+  Cut(int64_t whole, int64_t part, int64_t shortest)
+      : length(whole), size(part), parts(whole <= part ? 1 : (whole - shortest) / part + 1) {}
+  int64_t begin(int64_t part) const { return part == parts ? length : part * size; }
+};
+
+struct Tiling {
+  Matrices m;
+  std::byte* dst;
+  const std::byte* src;
+  int64_t element;
+  int64_t line;  // elements that cover a cache line
+
+  explicit Tiling(const HostJob& job)
+      : m(as_matrices(job.layout)), dst(job.dst), src(job.src), element(job.layout.element),
+        line(ceil_div(kLine, element)) {
+    // The kernels read source rows forwards.
+    if (m.columns[0].src > 0) return;
+    for (Dim& dim : m.columns) {
+      dst += (dim.extent - 1) * dim.dst;
+      src += (dim.extent - 1) * dim.src;
+      dim = {dim.extent, -dim.dst, -dim.src};
+    }
+  }
+};
+
+void copy_through_cache(const HostJob& job, const Tiling& t) {
+  constexpr int64_t kSide = 128;
+  const Cut rows(t.m.rows.count(), kSide, t.line);
+  const Cut columns(t.m.columns.count(), kSide, t.line);
+  const int64_t tiles = rows.parts * columns.parts;
+  job.share(tiles * t.m.batch.count(), [&](int64_t begin, int64_t end) {
+    std::array<int64_t, kSide + kLine> row_offsets;
+    std::array<int64_t, kSide + kLine> column_offsets;
+    Odometer matrix(t.m.batch, begin == 0 ? 0 : begin / tiles);
+    for (int64_t index = begin; index < end; ++index) {
+      const int64_t tile = tiles == 1 ? 0 : index % tiles;
+      const int64_t column_part = tiles == 1 ? 0 : tile / rows.parts;
+      const int64_t row_part = tile - column_part * rows.parts;
+      const int64_t i = rows.begin(row_part);
+      const int64_t j = columns.begin(column_part);
+      const int64_t height = rows.begin(row_part + 1) - i;
+      const int64_t width = columns.begin(column_part + 1) - j;
+      if (tiles > 1 || index == begin) {
+        Odometer(t.m.rows, i).take<&Dim::src>(row_offsets.data(), height);
+        Odometer(t.m.columns, j).take<&Dim::dst>(column_offsets.data(), width);
+      }
+      const int64_t stride = t.m.columns[0].src;
+      job.kernels.transpose({t.dst + matrix.dst + i * t.element, t.src + matrix.src + j * stride,
+                             row_offsets.data(), column_offsets.data(), height, width, t.element, stride});
+      if (tile == tiles - 1) matrix.advance();
+    }
+  });
+}
+
+struct Scratch {
+  std::array<Line, kStagingBytes / kLine> staging;
+  std::array<Line, kMaxPanelColumns + kLine> carries;
+  std::array<int64_t, kMaxPanelColumns + kLine> column_offsets;
+  std::array<std::array<int64_t, kMaxTileRows + 2 * kLine>, 2> row_offsets;
+};
+
+class Streamer {
+ public:
+  Streamer(const HostJob& job, const Tiling& tiling)
+      : job_(job), t_(tiling), rows_(cut_rows()), columns_(cut_columns()), lead_(rows_to_first_line()) {}
+
+  int64_t tiles() const { return rows_.parts * columns_.parts * t_.m.batch.count(); }
+
+  void run(int64_t begin, int64_t end) const {
+    const std::unique_ptr<Scratch> scratch(new Scratch);  // make_unique would clear it
+    const bool whole = rows_.parts == 1;
+    const int64_t stride = t_.m.columns[0].src;
+    Writer writer;
+    Odometer matrix(t_.m.batch, begin / rows_.parts / columns_.parts);
+    Place here = place(begin % rows_.parts, begin / rows_.parts % columns_.parts, matrix);
+    int64_t* row_offsets = scratch->row_offsets[0].data();
+    int64_t* next_offsets = whole ? row_offsets : scratch->row_offsets[1].data();
+    Odometer row(t_.m.rows, row_begin(here.row_part));
+    row.take<&Dim::src>(row_offsets, here.height);
+
+    for (int64_t index = begin; index < end; ++index) {
+      if (index == begin || (here.row_part == 0 && columns_.parts > 1))
+        Odometer(t_.m.columns, columns_.begin(here.column_part)).take<&Dim::dst>(scratch->column_offsets.data(), here.width);
+      const Place next = after(here, matrix);
+      if (!whole) row.take<&Dim::src>(next_offsets, next.height);
+      job_.kernels.transpose_streaming(
+          {here.dst, here.src, row_offsets, scratch->column_offsets.data(), here.height, here.width, t_.element, stride},
+          {scratch->staging[0].bytes, whole ? nullptr : scratch->carries.data(), &writer,
+           index != begin && here.row_part != 0, index + 1 == end || next.row_part == 0, prefetch_of(next, next_offsets)});
+      here = next;
+      std::swap(row_offsets, next_offsets);
+    }
+    job_.kernels.flush(writer);
+  }
+
+ private:
+  struct Place {
+    int64_t row_part, column_part, height, width;
+    std::byte* dst;
+    const std::byte* src;
+  };
+
+  Cut cut_rows() const {
+    const int64_t length = t_.m.rows.count();
+    const int64_t row_bytes = std::min(t_.m.columns.count() * t_.element, job_.tuning.src_run_bytes);
+    const int64_t most = std::min(kMaxTileRows, kStagingBytes / std::max(kLine, t_.element) / 2);
+    // Where whole columns follow one another in the destination, the output is a single stream.
+    if (length <= most && std::abs(t_.m.columns[0].dst) == length * t_.element) return {length, length, 1};
+    const int64_t wanted = std::max(job_.tuning.dst_run_bytes / t_.element, kMinTileBytes / row_bytes);
+    // Two lines to spare: the first tile gives one away to reach a line boundary.
+    return {length, std::max(std::min(wanted, most) / t_.line, int64_t{2}) * t_.line, t_.line};
+  }
+
+  Cut cut_columns() const {
+    const int64_t bytes = std::min(job_.tuning.src_run_bytes, kMaxTileBytes / std::min(rows_.size, rows_.length));
+    const int64_t wanted = std::clamp(bytes / t_.element, 2 * t_.line, kMaxPanelColumns);
+    const int64_t length = t_.m.columns.count();
+    return {length, round_up(ceil_div(length, ceil_div(length, wanted)), t_.line), t_.line};
+  }
+
+  // Moving every cut up by this many rows puts it on a line boundary, in columns aligned like the first.
+  int64_t rows_to_first_line() const {
+    const auto skew = static_cast<int64_t>(reinterpret_cast<uintptr_t>(t_.dst) % kLine);
+    return kLine % t_.element == 0 ? skew / t_.element : 0;
+  }
+
+  int64_t row_begin(int64_t part) const {
+    return rows_.begin(part) - (part == 0 || part == rows_.parts ? 0 : lead_);
+  }
+
+  Place place(int64_t row_part, int64_t column_part, const Odometer& matrix) const {
+    const int64_t i = row_begin(row_part);
+    const int64_t j = columns_.begin(column_part);
+    return {row_part, column_part, row_begin(row_part + 1) - i, columns_.begin(column_part + 1) - j,
+            t_.dst + matrix.dst + i * t_.element, t_.src + matrix.src + j * t_.m.columns[0].src};
+  }
+
+  Place after(const Place& here, Odometer& matrix) const {
+    if (here.row_part + 1 < rows_.parts) return place(here.row_part + 1, here.column_part, matrix);
+    if (here.column_part + 1 < columns_.parts) return place(0, here.column_part + 1, matrix);
+    matrix.advance();
+    return place(0, 0, matrix);
+  }
+
+  Prefetch prefetch_of(const Place& tile, const int64_t* row_offsets) const {
+    const int64_t stride = t_.m.columns[0].src;
+    if (stride > std::max(kLine, 2 * t_.element)) return {};
+    const int64_t bytes = tile.width * stride;
+    // Short rows that follow one another are one range.
+    if (t_.m.rows.size() == 1 && t_.m.rows[0].src == bytes) return {tile.src, row_offsets, 1, bytes * tile.height};
+    return {tile.src, row_offsets, tile.height, bytes};
+  }
+
+  const HostJob& job_;
+  const Tiling& t_;
+  Cut rows_;
+  Cut columns_;
+  int64_t lead_;
+};
+
+}  // namespace
+
+void copy_tiled(const HostJob& job) {
+  const Tiling tiling(job);
+  if (!job.streaming) return copy_through_cache(job, tiling);
+  const Streamer streamer(job, tiling);
+  job.share(streamer.tiles(), [&](int64_t begin, int64_t end) { streamer.run(begin, end); });
+}
+
+}  // namespace futhark_rt::lmad

@@ -1,0 +1,199 @@
+// Transposes a tile in square blocks of one vector by one vector. Within a block, rounds of interleaving
+// transpose each 16-byte lane, and then whole lanes change places. Edges are covered by blocks that overlap
+// their neighbours, so no byte outside the tile is touched.
+#pragma once
+
+#include "lmad/host/stream-inl.hpp"
+
+// NOLINTBEGIN(modernize-avoid-c-arrays): see kernels.hpp
+namespace futhark_rt::lmad {
+namespace {
+
+#define UNROLLED _Pragma("GCC unroll 64")
+
+#if !FUTHARK_RT_PORTABLE
+
+template <int Lanes, class D, class V>
+INLINE void transpose_lanes([[maybe_unused]] D d, [[maybe_unused]] V (&v)[Lanes]) {
+  if constexpr (Lanes == 2) {
+    const V lower = hn::ConcatLowerLower(d, v[1], v[0]);
+    v[1] = hn::ConcatUpperUpper(d, v[1], v[0]);
+    v[0] = lower;
+  }
+#if HWY_MAX_BYTES == 64
+  if constexpr (Lanes == 4) {
+    const __m512i low01 = _mm512_shuffle_i64x2(v[0].raw, v[1].raw, 0x44);
+    const __m512i high01 = _mm512_shuffle_i64x2(v[0].raw, v[1].raw, 0xEE);
+    const __m512i low23 = _mm512_shuffle_i64x2(v[2].raw, v[3].raw, 0x44);
+    const __m512i high23 = _mm512_shuffle_i64x2(v[2].raw, v[3].raw, 0xEE);
+    v[0].raw = _mm512_shuffle_i64x2(low01, low23, 0x88);
+    v[1].raw = _mm512_shuffle_i64x2(low01, low23, 0xDD);
+    v[2].raw = _mm512_shuffle_i64x2(high01, high23, 0x88);
+    v[3].raw = _mm512_shuffle_i64x2(high01, high23, 0xDD);
+  }
+#endif
+}
+
+template <int64_t Element, int64_t Vector>
+INLINE void transpose_block(std::byte* dst, const int64_t* column_offsets, const std::byte* src,
+                            const int64_t* row_offsets) {
+  constexpr int kLanes = Vector / 16;
+  constexpr int kPerLane = 16 / Element;
+  using Unit = hwy::UnsignedFromSize<(Element < 8 ? Element : 8)>;
+  const hn::FixedTag<Unit, Vector / sizeof(Unit)> d;
+  using V = hn::Vec<decltype(d)>;
+
+  V columns[kPerLane][kLanes];
+  UNROLLED for (int lane = 0; lane < kLanes; ++lane) {
+    V v[kPerLane];
+    UNROLLED for (int i = 0; i < kPerLane; ++i) v[i] = load(d, src + row_offsets[lane * kPerLane + i]);
+    UNROLLED for (int round = 1; round < kPerLane; round *= 2) {
+      V mixed[kPerLane];
+      UNROLLED for (int i = 0; i < kPerLane / 2; ++i) {
+        mixed[2 * i] = hn::InterleaveLower(d, v[i], v[i + kPerLane / 2]);
+        mixed[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kPerLane / 2]);
+      }
+      UNROLLED for (int i = 0; i < kPerLane; ++i) v[i] = mixed[i];
+    }
+    UNROLLED for (int i = 0; i < kPerLane; ++i) columns[i][lane] = v[i];
+  }
+  UNROLLED for (int i = 0; i < kPerLane; ++i) {
+    transpose_lanes(d, columns[i]);
+    UNROLLED for (int lane = 0; lane < kLanes; ++lane)
+        store(d, columns[i][lane], dst + column_offsets[lane * kPerLane + i]);
+  }
+}
+
+#endif
+
+// `Size` is the element size rounded down to a power of two.
+template <int64_t Size, bool Exact>
+void transpose_by_element(const Tile& t) {
+  const Tile tile = t;  // a local copy cannot alias the bytes being stored
+  for (int64_t j = 0; j < tile.columns; ++j) {
+    std::byte* dst = tile.dst + tile.column_offsets[j];
+    const std::byte* src = tile.src + j * tile.column_stride;
+    int64_t i = 0;
+    if constexpr (!Exact && Size <= 16) {
+      // One oversized move: it reads into the next column, and the next row overwrites its excess.
+      if (j + 1 < tile.columns && tile.column_stride >= tile.element)
+        for (; i + 1 < tile.rows; ++i) __builtin_memcpy(dst + i * tile.element, src + tile.row_offsets[i], 2 * Size);
+    }
+    for (; i < tile.rows; ++i) {
+      if constexpr (Exact) {
+        __builtin_memcpy(dst + i * Size, src + tile.row_offsets[i], Size);
+      } else {
+        copy_ends<Size>(dst + i * tile.element, src + tile.row_offsets[i], tile.element);
+      }
+    }
+  }
+}
+
+template <int64_t Element, int64_t Vector>
+void transpose_by_vector(const Tile& t) {
+  if constexpr (Vector < 16 || Vector <= Element) {
+    transpose_by_element<Element, true>(t);
+  } else {
+#if !FUTHARK_RT_PORTABLE
+    constexpr int64_t kSide = Vector / Element;
+    const Tile tile = t;
+    if (tile.rows < kSide || tile.columns < kSide) return transpose_by_vector<Element, Vector / 2>(t);
+    for (int64_t column = 0; column < tile.columns; column += kSide) {
+      const int64_t j = HWY_MIN(column, tile.columns - kSide);
+      for (int64_t row = 0; row < tile.rows; row += kSide) {
+        const int64_t i = HWY_MIN(row, tile.rows - kSide);
+        transpose_block<Element, Vector>(tile.dst + i * Element, tile.column_offsets + j, tile.src + j * Element,
+                                         tile.row_offsets + i);
+      }
+    }
+#endif
+  }
+}
+
+using TileKernel = void (*)(const Tile&);
+
+// Elements are shorter than 256 bytes; longer ones are rows.
+template <int64_t Size = 128>
+INLINE TileKernel kernel_for(const Tile& tile) {
+  if constexpr (Size > 1) {
+    if (tile.element < Size) return kernel_for<Size / 2>(tile);
+    if (tile.element != Size) return transpose_by_element<Size, false>;
+  }
+  if constexpr (Size <= 16) {
+    if (tile.column_stride == Size) return transpose_by_vector<Size, kVectorBytes>;
+  }
+  return transpose_by_element<Size, true>;
+}
+
+INLINE void transpose(const Tile& tile) { kernel_for(tile)(tile); }
+
+// Hands out a tile's prefetches a few at a time, in address order within each row.
+class Prefetcher {
+ public:
+  INLINE explicit Prefetcher(const Prefetch& range) : range_(range) {}
+
+  INLINE void issue(int64_t lines) {
+    while (lines > 0) {
+      if (at_ >= end_) {
+        if (row_ == range_.rows) return;
+        const std::byte* start = range_.src + range_.row_offsets[row_++];
+        at_ = start - skew_of(start);
+        end_ = start + range_.bytes;
+      }
+      for (; at_ < end_ && lines > 0; at_ += kLine, --lines) prefetch(at_);
+    }
+  }
+
+ private:
+  Prefetch range_;
+  int64_t row_ = 0;
+  const std::byte* at_ = nullptr;
+  const std::byte* end_ = nullptr;
+};
+
+// One line's worth of columns at a time is transposed into the L1 cache and streamed out at once, while the
+// next tile is prefetched. Keeping the three in step is what keeps reads and writes in flight together.
+INLINE void transpose_streaming(const Tile& t, const TileStream& s) {
+  const Tile tile = t;
+  const TileStream stream = s;
+  const TileKernel kernel = kernel_for(tile);
+  const int64_t run = tile.rows * tile.element;
+  const int64_t block = tile.element > kLine ? 1 : kLine / tile.element;
+  // Whole columns are staged back to back, because neighbours often are in the destination too.
+  const int64_t pitch = stream.carries == nullptr ? run : (run + kLine - 1) / kLine * kLine;
+  int64_t staged_offsets[kLine];
+  for (int64_t j = 0; j < block; ++j) staged_offsets[j] = j * pitch;
+
+  Prefetcher prefetcher(stream.next);
+  const int64_t lines_per_column = stream.next.rows * (stream.next.bytes / kLine + 1) / tile.columns + 1;
+  Tile staged = tile;
+  staged.dst = stream.staging;
+  staged.column_offsets = staged_offsets;
+  staged.columns = tile.columns < block ? tile.columns : block;
+  for (int64_t j = 0; j < tile.columns;) {
+    const int64_t first = j + staged.columns <= tile.columns ? j : tile.columns - staged.columns;
+    const int64_t end = first + staged.columns;
+    staged.src = tile.src + first * tile.column_stride;
+    kernel(staged);
+    while (j < end) {
+      std::byte* dst = tile.dst + tile.column_offsets[j];
+      const std::byte* src = stream.staging + (j - first) * pitch;
+      int64_t joined = 1;
+      if (stream.carries != nullptr) {
+        prefetcher.issue(lines_per_column);
+        stream_piece(dst, src, run, stream.carries[j], stream.continues, stream.ends);
+      } else {
+        while (j + joined < end && (joined * run < 4 * kLine || (end - j - joined) * run < kLine) &&
+               tile.dst + tile.column_offsets[j + joined] == dst + joined * run)
+          ++joined;
+        prefetcher.issue(lines_per_column * joined);
+        put(*stream.writer, dst, src, joined * run);
+      }
+      j += joined;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace futhark_rt::lmad
+// NOLINTEND(modernize-avoid-c-arrays)

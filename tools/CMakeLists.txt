@@ -1,0 +1,30 @@
+file(RELATIVE_PATH bin_to_include "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+
+add_library(futhark_rt_rewriter OBJECT cc/rewrite.cpp cc/patches.cpp)
+target_include_directories(futhark_rt_rewriter PUBLIC .)
+target_link_libraries(futhark_rt_rewriter PUBLIC futhark_rt_headers_only)
+
+add_executable(futhark-rt-cc cc/main.cpp cc/process.cpp)
+add_executable(futhark_rt::cc ALIAS futhark-rt-cc)
+set_target_properties(futhark-rt-cc PROPERTIES EXPORT_NAME cc)
+# For one header, so that the wrapper and the library agree on where the CUDA toolkit is.
+target_include_directories(futhark-rt-cc PRIVATE ../runtime)
+target_link_libraries(futhark-rt-cc PRIVATE futhark_rt_rewriter)
+target_compile_definitions(futhark-rt-cc PRIVATE FUTHARK_RT_BIN_TO_INCLUDE="${bin_to_include}"
+                           FUTHARK_RT_BIN_TO_LIB="${bin_to_lib}")
+add_dependencies(futhark-rt-cc futhark_rt)
+
+if(NOT PROJECT_IS_TOP_LEVEL AND NOT FUTHARK_RT_TESTS)
+  return()
+endif()
+
+file(GLOB commands CONFIGURE_DEPENDS cli/*.cpp report/*.cpp)
+list(FILTER commands EXCLUDE REGEX "/cli/main.cpp$")
+add_library(futhark_rt_commands OBJECT ${commands})
+target_include_directories(futhark_rt_commands PUBLIC .)
+target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_headers_only)
+futhark_rt_embed(futhark_rt_commands ../bench/copy-cases.tsv)
+
+add_executable(futhark-rt cli/main.cpp)
+target_link_libraries(futhark-rt PRIVATE futhark_rt_commands)

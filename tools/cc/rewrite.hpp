@@ -1,0 +1,17 @@
+// Cuts the embedded runtime out of a Futhark-generated C file, and puts the glue in its place.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace futhark_rt::cc {
+
+inline constexpr std::string_view kSupportedReleases = "Futhark 0.25.27 to 0.27.1 (backends c, multicore, opencl and cuda)";
+
+// Whether Futhark made this file, and it still has its own runtime.
+bool is_generated(std::string_view source);
+
+// `name` is what diagnostics call the file. Throws std::runtime_error if the file is not as expected.
+std::string rewrite(std::string_view source, std::string_view name);
+
+}  // namespace futhark_rt::cc

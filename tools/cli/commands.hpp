@@ -1,0 +1,33 @@
+// The subcommands of futhark-rt. Each returns its exit status, or throws an error for the user.
+#pragma once
+
+#include <futhark_rt/futhark_rt.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace futhark_rt::tools {
+
+inline const std::vector<std::string> kBackends{"c", "multicore", "opencl", "cuda"};
+
+struct Target {
+  std::string backend;  // empty: FUTHARK_RT_BACKEND, else multicore
+  std::string device;
+  std::vector<std::string> params;  // NAME=VALUE
+
+  Config config() const;
+};
+
+struct Devices {
+  std::vector<std::pair<std::string, std::string>> found;  // platform and name
+  std::string reason;                                      // if there are none
+};
+Devices find_devices(const std::string& backend);
+
+int list_devices();
+int check(const Target& target, int random_count);
+int bench(const Target& target, const std::string& cases_file, const std::string& json_file);
+int tune(const Target& target, const std::string& cases_file, double seconds);
+int show_tuning(const Target& target);
+
+}  // namespace futhark_rt::tools

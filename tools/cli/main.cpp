@@ -1,0 +1,72 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/terminal.hpp"
+
+namespace futhark_rt::tools {
+namespace {
+
+void add_target_options(CLI::App& command, Target& target, const std::string& backend_default) {
+  command.add_option("-b,--backend", target.backend, "Default: " + backend_default)->check(CLI::IsMember(kBackends));
+  command.add_option("-d,--device", target.device, "Part of a device's name, or #N");
+  command.add_option("--param", target.params, "NAME=VALUE for the copy kernels, such as copy.tile_bytes=8192");
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("futhark-rt: devices, checks, benchmarks, tuning and profiles");
+  app.set_version_flag("--version", futhark_rt_version());
+  app.require_subcommand(1);
+  app.failure_message(CLI::FailureMessage::simple);
+  int status = 0;
+  Target target;
+  std::string cases_file;
+  const std::string usual_backend = "FUTHARK_RT_BACKEND, else multicore";
+
+  app.add_subcommand("devices", "List backends and devices, and why one is unavailable")->callback([&] { status = list_devices(); });
+
+  int random_count = 300;
+  CLI::App& check_command = *app.add_subcommand("check", "Run the LMAD conformance cases on this hardware");
+  add_target_options(check_command, target, "all that are available");
+  check_command.add_option("--random", random_count, "How many random layouts to add")->check(CLI::Range(0, 1'000'000))->capture_default_str();
+  check_command.callback([&] { status = check(target, random_count); });
+
+  std::string json_file;
+  CLI::App& bench_command = *app.add_subcommand("bench", "Time copies beside a flat copy of the same bytes");
+  add_target_options(bench_command, target, usual_backend);
+  bench_command.add_option("--cases", cases_file, "Cases to run, in place of the standard ones");
+  bench_command.add_option("--json", json_file, "Also write the results here");
+  bench_command.callback([&] { status = bench(target, cases_file, json_file); });
+
+  double seconds = 60;
+  bool show = false;
+  CLI::App& tune_command = *app.add_subcommand("tune", "Search the copy kernels' parameters, and store the winners");
+  add_target_options(tune_command, target, usual_backend);
+  tune_command.add_option("--seconds", seconds, "Time for the whole search")->check(CLI::Range(0.1, 1e6))->capture_default_str();
+  tune_command.add_option("--cases", cases_file, "Copies to tune on, in the format of bench");
+  tune_command.add_flag("--show", show, "Print the store instead");
+  tune_command.callback([&] { status = show ? show_tuning(target) : tune(target, cases_file, seconds); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace futhark_rt::tools
+
+int main(int argc, char** argv) {
+  using namespace futhark_rt::tools;
+  try {
+    return run(argc, argv);
+  } catch (const futhark_rt::Exception& error) {
+    clear_progress();
+    std::cerr << "futhark-rt: " << error.what() << '\n';
+  } catch (const std::exception& error) {
+    clear_progress();
+    std::cerr << "futhark-rt: " << printable(error.what()) << '\n';
+  }
+  return 2;
+}
