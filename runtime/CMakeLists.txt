@@ -1,10 +1,9 @@
 include(../cmake/HostKernels.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lmad/*.cpp core/*.cpp backends/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/lmad/host/kernels.cpp$|/backends/cuda/[a-z]+.cpp$")
-if(FUTHARK_RT_HAS_CUDA)
-  list(APPEND sources backends/cuda/api.cpp backends/cuda/device.cpp backends/cuda/driver.cpp backends/cuda/nvrtc.cpp)
-else()
+list(FILTER sources EXCLUDE REGEX "/lmad/host/kernels.cpp$|/backends/cuda/absent.cpp$")
+if(NOT FUTHARK_RT_HAS_CUDA)
+  list(FILTER sources EXCLUDE REGEX "/backends/cuda/[a-z_]+.cpp$")
   list(APPEND sources backends/cuda/absent.cpp)
 endif()
 

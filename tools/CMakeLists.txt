@@ -24,7 +24,7 @@ list(FILTER commands EXCLUDE REGEX "/cli/main.cpp$")
 add_library(futhark_rt_commands OBJECT ${commands})
 target_include_directories(futhark_rt_commands PUBLIC .)
 target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_headers_only)
-futhark_rt_embed(futhark_rt_commands ../bench/copy-cases.tsv)
+futhark_rt_embed(futhark_rt_commands ../bench/copy-cases.tsv report/page.html report/page.js)
 
 add_executable(futhark-rt cli/main.cpp)
 target_link_libraries(futhark-rt PRIVATE futhark_rt_commands)

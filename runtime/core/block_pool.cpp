@@ -92,12 +92,23 @@ BlockPool::Block BlockPool::take(int64_t bytes) {
   evict_down_to(std::max(2 * std::max(peak_live_bytes_, live_bytes_ + wanted), kAlwaysKeptBytes) - wanted);
   if (limit_ != 0) make_room(wanted);
   try {
+    if (const Handle grown = grow_an_idle_block(wanted)) return {grown, wanted};
     return fetch(wanted);
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
     evict_down_to(0);
     return fetch(lmad::round_up(std::max<int64_t>(bytes, 1), kGranule));
   }
+}
+
+// A block that is nearly large enough still serves its old requests afterwards, so nothing is lost.
+Handle BlockPool::grow_an_idle_block(int64_t wanted) {
+  const auto block = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& b) { return b.capacity < wanted && 3 * b.capacity >= 2 * wanted; });
+  const Handle grown = block == idle_.rend() ? 0 : source_.grow(block->memory, block->capacity, wanted);
+  if (grown == 0) return 0;
+  held_ += wanted - block->capacity;
+  idle_.erase(std::next(block).base());
+  return grown;
 }
 
 BlockPool::Block BlockPool::fetch(int64_t bytes) {

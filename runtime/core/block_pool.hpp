@@ -25,6 +25,8 @@ class MemorySource {
   // Throws an Error with FUTHARK_RT_OUT_OF_MEMORY when there is none.
   virtual Handle allocate(int64_t bytes) = 0;
   virtual void release(Handle memory, int64_t bytes) noexcept = 0;
+  // Enlarges a block, if that is cheaper than a new one; otherwise returns 0 and leaves it alone.
+  virtual Handle grow(Handle /*memory*/, int64_t /*bytes*/, int64_t /*wanted*/) { return 0; }
 
  protected:
   ~MemorySource() = default;
@@ -50,6 +52,7 @@ class BlockPool {
 
   Handle allocate_unpooled(int64_t bytes);
   Block take(int64_t bytes);
+  Handle grow_an_idle_block(int64_t wanted);
   Block fetch(int64_t bytes);
   void make_room(int64_t bytes);
   void evict_down_to(int64_t held) noexcept;

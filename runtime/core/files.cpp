@@ -1,6 +1,8 @@
 #include "core/files.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -30,6 +32,19 @@ bool write_and_close(int descriptor, std::string_view contents) {
     contents.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
   }
   return close(descriptor) == 0 && contents.empty();
+}
+
+// An empty file is a placeholder, as mktemp makes them. The lock lets only one of several writers take it.
+bool place_without_loss(const char* from, const char* to) {
+  const int descriptor = open(to, O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return link(from, to) == 0;
+  struct stat status {};
+  const bool empty = flock(descriptor, LOCK_EX) == 0 && fstat(descriptor, &status) == 0 && status.st_size == 0 && status.st_nlink != 0;
+  const bool placed = empty && rename(from, to) == 0;
+  const int code = empty ? errno : EEXIST;
+  close(descriptor);
+  errno = code;
+  return placed;
 }
 
 }  // namespace
@@ -63,7 +78,7 @@ bool write_atomically(const std::filesystem::path& path, std::string_view conten
       open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, visibility == Visibility::user ? 0600 : 0666);
   if (descriptor < 0) fail("write", path, errno);
   const bool placed = write_and_close(descriptor, contents) &&
-                      (if_exists == IfExists::replace ? rename : link)(temporary.c_str(), path.c_str()) == 0;
+                      (if_exists == IfExists::replace ? rename(temporary.c_str(), path.c_str()) == 0 : place_without_loss(temporary.c_str(), path.c_str()));
   const int code = errno;
   unlink(temporary.c_str());
   if (!placed && code != EEXIST) fail("write", path, code);

@@ -10,7 +10,7 @@ namespace futhark_rt::core {
 std::string read_file(const std::filesystem::path& path, size_t limit);
 
 enum class Visibility { user, umask };
-enum class IfExists { replace, fail };
+enum class IfExists { replace, keep_unless_empty };
 
 // Readers see the whole file or none of it. Returns false if it exists and must not be replaced.
 bool write_atomically(const std::filesystem::path& path, std::string_view contents, Visibility visibility,

@@ -11,14 +11,16 @@ namespace {
 
 constexpr int64_t kHugePage = 2 << 20;
 // Blocks start at different offsets within this range. On huge pages, arrays walked in step would otherwise
-// compete for the same cache sets. It is also a multiple of every usual page size.
+// compete for the same cache sets.
 constexpr int64_t kColourRange = 64 << 10;
 constexpr uint32_t kColourStep = 4096 + 5 * 64;
 
 bool is_huge(int64_t bytes) { return bytes >= 2 * kHugePage; }
 
+void* mapping_of(Handle huge_block) { return reinterpret_cast<void*>(huge_block - huge_block % kHugePage); }
+
 size_t mapped_size(int64_t bytes) {
-  return static_cast<size_t>(is_huge(bytes) ? lmad::round_up(bytes, kColourRange) + kColourRange : bytes);
+  return static_cast<size_t>(is_huge(bytes) ? lmad::round_up(bytes + kColourRange, kHugePage) : bytes);
 }
 
 }  // namespace
@@ -40,7 +42,16 @@ Handle HostPages::allocate(int64_t bytes) {
 }
 
 void HostPages::release(Handle memory, int64_t bytes) noexcept {
-  munmap(reinterpret_cast<void*>(is_huge(bytes) ? memory - memory % kHugePage : memory), mapped_size(bytes));
+  munmap(is_huge(bytes) ? mapping_of(memory) : reinterpret_cast<void*>(memory), mapped_size(bytes));
+}
+
+// Moves the pages that are already there, which spares faulting in and clearing new ones.
+Handle HostPages::grow(Handle memory, int64_t bytes, int64_t wanted) {
+  if (!is_huge(bytes)) return 0;
+  const Handle target = allocate(wanted);
+  if (mremap(mapping_of(memory), mapped_size(bytes), mapped_size(wanted), MREMAP_MAYMOVE | MREMAP_FIXED, mapping_of(target)) != MAP_FAILED)
+    return target;
+  return 0;  // the target is not released: a failed call may already have unmapped it, and it is untouched
 }
 
 void HostPages::trim_heap() {

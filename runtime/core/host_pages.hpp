@@ -12,6 +12,7 @@ class HostPages final : public MemorySource {
 
   Handle allocate(int64_t bytes) override;
   void release(Handle memory, int64_t bytes) noexcept override;
+  Handle grow(Handle memory, int64_t bytes, int64_t wanted) override;
 
   // Asks malloc to give back what it holds idle.
   static void trim_heap();

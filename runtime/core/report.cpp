@@ -85,13 +85,13 @@ void save_report(const std::string& path, std::string_view report) {
     std::filesystem::path candidate = wanted;
     if (number != 0) candidate.replace_extension(fmt::format("{}{}", number, wanted.extension().string()));
     std::error_code error;
-    if (std::filesystem::is_regular_file(candidate, error)) continue;
-    if (write_atomically(candidate, report, Visibility::umask, IfExists::fail)) return;
+    if (std::filesystem::is_regular_file(candidate, error) && !std::filesystem::is_empty(candidate, error)) continue;
+    if (write_atomically(candidate, report, Visibility::umask, IfExists::keep_unless_empty)) return;
   }
 }
 
 std::string describe(const Event& event) {
-  return fmt::format("{} at {}: {} us {}", event.name, provenance_of(event), microseconds(event.length),
+  return fmt::format("{} at {}{} {}", event.name, provenance_of(event), event.length != 0 ? fmt::format(", {} us", microseconds(event.length)) : "",
                      event.details ? details_of(event) : "");
 }
 

@@ -24,6 +24,16 @@ struct Devices {
 };
 Devices find_devices(const std::string& backend);
 
+struct ReportRequest {
+  std::string input;
+  std::string output;  // empty: standard output
+  std::string format = "table";
+  std::string old;
+  std::optional<double> fail_over;
+  size_t top = 40;
+};
+
+int report(const ReportRequest& request);
 int list_devices();
 int check(const Target& target, int random_count);
 int bench(const Target& target, const std::string& cases_file, const std::string& json_file);

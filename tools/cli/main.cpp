@@ -46,6 +46,16 @@ int run(int argc, char** argv) {
   tune_command.add_flag("--show", show, "Print the store instead");
   tune_command.callback([&] { status = show ? show_tuning(target) : tune(target, cases_file, seconds); });
 
+  ReportRequest request;
+  CLI::App& report_command = *app.add_subcommand("report", "Show a profile: ours, Futhark's own, or futhark bench --json");
+  report_command.add_option("FILE", request.input, "The profile; - is standard input")->required();
+  report_command.add_option("-f,--format", request.format)->check(CLI::IsMember({"table", "trace", "html", "json", "csv"}))->capture_default_str();
+  report_command.add_option("-o,--output", request.output, "Write here instead of to standard output");
+  report_command.add_option("--top", request.top, "Rows in the table")->check(CLI::Range(1, 1'000'000'000))->capture_default_str();
+  CLI::Option* diff = report_command.add_option("--diff", request.old, "Compare with this older profile");
+  report_command.add_option("--fail-over", request.fail_over, "Exit with 1 if slower by more than this percentage")->needs(diff)->check(CLI::Range(0.0, 1e9));
+  report_command.callback([&] { status = report(request); });
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -4,6 +4,7 @@
 
 #include "backends/cuda/device.hpp"
 #include "backends/cuda/nvrtc.hpp"
+#include "backends/cuda/reader.hpp"
 #include "core/context.hpp"
 
 namespace futhark_rt::core::cuda {
@@ -63,12 +64,14 @@ struct CudaKernel final : Kernel {
 
 class CudaProgram final : public Driver::Program {
  public:
-  CudaProgram(CUcontext context, Compiled compiled) : context_(context), compiled_(std::move(compiled)) {
+  CudaProgram(CUcontext context, Compiled compiled, ScalarReader* reader) : context_(context), compiled_(std::move(compiled)), reader_(reader) {
     const Current current(context_);
     CU_CALL(cuModuleLoadData, &module_, compiled_.image.c_str());
+    if (reader_ != nullptr) reader_->attach(module_);
   }
   CudaProgram(const CudaProgram&) = delete;
   ~CudaProgram() override {
+    if (reader_ != nullptr) reader_->detach(module_);
     destroy_in(context_, [&] { api().cuModuleUnload(module_); });
   }
 
@@ -87,12 +90,13 @@ class CudaProgram final : public Driver::Program {
  private:
   CUcontext context_;
   Compiled compiled_;
+  ScalarReader* reader_;
   CUmodule module_ = nullptr;
 };
 
 class CudaDriver final : public Driver {
  public:
-  explicit CudaDriver(Context& context) : settings_(context.settings()), device_(context.config(), settings_) {}
+  explicit CudaDriver(Context& context) : settings_(context.settings()), device_(context.config(), settings_), reader_(device_) {}
 
   const DeviceInfo& info() const override { return device_.info; }
   lmad::Dialect dialect() const override { return lmad::Dialect::cuda; }
@@ -132,12 +136,15 @@ class CudaDriver final : public Driver {
     std::array<std::byte, 4096> pageable;
     const bool small = kind == HostMemory::ordinary && size(bytes) <= pageable.size();
     if (small) src = static_cast<std::byte*>(std::memcpy(pageable.data(), src, size(bytes)));
+    reader_.note_other_work();
     CU_CALL(cuMemcpyHtoDAsync, dst + size(offset), src, size(bytes), device_.stream);
     if (kind == HostMemory::ordinary && !small) finish();
   }
 
   void read(std::byte* dst, Handle src, int64_t offset, int64_t bytes, HostMemory kind) override {
     const Current current(device_.context);
+    if (kind == HostMemory::mailbox && reader_.enqueue(dst, src + size(offset), bytes)) return;
+    reader_.note_other_work();
     CU_CALL(cuMemcpyDtoHAsync, dst, src + size(offset), size(bytes), device_.stream);
     if (kind == HostMemory::ordinary) finish();
   }
@@ -146,6 +153,7 @@ class CudaDriver final : public Driver {
 
   void copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) override {
     const Current current(device_.context);
+    reader_.note_other_work();
     CU_CALL(cuMemcpyDtoDAsync, dst + size(dst_offset), src + size(src_offset), size(bytes), device_.stream);
   }
 
@@ -153,6 +161,7 @@ class CudaDriver final : public Driver {
     const Current current(device_.context);
     auto& kernel = static_cast<CudaKernel&>(any);
     const auto u = [](int64_t value) { return static_cast<unsigned>(value); };
+    reader_.note_other_work();
     try {
       if (d.shared_bytes > kernel.allowed_shared_bytes) {
         CU_CALL(cuFuncSetAttribute, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(d.shared_bytes));
@@ -166,8 +175,11 @@ class CudaDriver final : public Driver {
   }
 
   void finish() override {
-    const Current current(device_.context);
-    CU_CALL(cuStreamSynchronize, device_.stream);
+    if (!reader_.poll()) {
+      const Current current(device_.context);
+      CU_CALL(cuStreamSynchronize, device_.stream);
+    }
+    reader_.deliver();
   }
 
   std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) override {
@@ -194,19 +206,25 @@ class CudaDriver final : public Driver {
   }
 
   std::unique_ptr<Program> compile(const ModuleSpec& spec) override {
-    return std::make_unique<CudaProgram>(device_.context, compile_with_nvrtc(spec, device_.capability, settings_.debug));
+    const std::string source = fmt::format("{}{}", spec.source, spec.is_program ? ScalarReader::kSource : "");
+    return program_of(compile_with_nvrtc({source, spec.options, spec.is_program}, device_.capability, settings_.debug), spec);
   }
 
-  std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& /*spec*/) override {
-    return std::make_unique<CudaProgram>(device_.context, Compiled{binary, {}});
+  std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& spec) override {
+    return program_of({binary, {}}, spec);
   }
 
   void push_range(const char* name) noexcept override { nvtxRangePushA(name); }
   void pop_range() noexcept override { nvtxRangePop(); }
 
  private:
+  std::unique_ptr<Program> program_of(Compiled compiled, const ModuleSpec& spec) {
+    return std::make_unique<CudaProgram>(device_.context, std::move(compiled), spec.is_program ? &reader_ : nullptr);
+  }
+
   const Settings& settings_;
   Device device_;
+  ScalarReader reader_;
 };
 
 }  // namespace

@@ -41,7 +41,8 @@ class Driver {
 
   enum class HostMemory {
     ordinary,  // the call has finished with it on return
-    pinned     // in use until the queue gets there
+    pinned,    // in use until the queue gets there
+    mailbox    // pinned, and not looked at before finish()
   };
 
   virtual ~Driver() = default;

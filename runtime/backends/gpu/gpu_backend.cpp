@@ -49,7 +49,7 @@ class GpuBackend final : public Backend {
       std::byte* slot = mailbox_->data + mailbox_used_;
       mailbox_used_ += lmad::round_up(layout.element, 16);
       enqueue({Category::transfer, "copy_scalar_from_dev", flat.provenance}, [&] { return CopyDetails(flat.plan); },
-              [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::pinned); });
+              [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::mailbox); });
       letters_.push_back({flat.dst.pointer() + layout.dst, slot, static_cast<size_t>(layout.element)});
     });
   }
@@ -129,9 +129,12 @@ class GpuBackend final : public Backend {
   template <class Describe, class Work>
   void enqueue(Event event, const Describe& details, const Work& work) {
     const Range range(*driver_, event.name);
-    const EventLog::Audience audience = context_.events().audience();
+    EventLog::Audience audience = context_.events().audience();
     if (!audience) return work();
     event.details = std::make_shared<Details>(details());
+    // The log does not wait for timings: futhark autotune measures with it on.
+    if (std::exchange(audience.log, false)) context_.events().add(event, {.log = true});
+    if (!audience) return work();
     std::unique_ptr<Driver::Timer> timer = driver_->timed(work);
     pending_.emplace_back(std::move(event), audience);
     try {
@@ -140,8 +143,8 @@ class GpuBackend final : public Backend {
       pending_.pop_back();
       throw;
     }
-    // The log is written as things happen, which also pins a failure on the kernel that caused it.
-    if (audience.log || timers_.size() >= kMaxPendingEvents) {
+    // When debugging, a failure is pinned on the kernel that caused it.
+    if (context_.settings().debug || timers_.size() >= kMaxPendingEvents) {
       driver_->finish();
       resolve_events();
     }

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMaxBinaryBytes = size_t{1} << 30;
 
 std::string cache_key(const Driver& driver, const ModuleSpec& spec, const Settings& settings) {
-  std::vector<std::string_view> parts{driver.info().identity, spec.source, settings.debug ? "debug" : ""};
+  std::vector<std::string_view> parts{FUTHARK_RT_VERSION, driver.info().identity, spec.source, settings.debug ? "debug" : ""};
   parts.insert(parts.end(), spec.options.begin(), spec.options.end());
   return digest(parts);
 }

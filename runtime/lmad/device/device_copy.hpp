@@ -37,7 +37,7 @@ struct DeviceLaunch {
 
 struct DeviceTuning {
   int64_t threads = 256;
-  int64_t items = 4;
+  int64_t items = 6;
   int64_t tile_bytes = 16 << 10;
   int64_t sector_bytes = 32;        // tiles avoid sharing a piece of the destination of this size
   int64_t dst_run_percent = 100;    // the length of a tile's destination runs, against its source runs
