@@ -19,6 +19,14 @@ constexpr int64_t kShuffleBytes = 16;
 using ShuffleTag = hn::FixedTag<uint8_t, kShuffleBytes>;
 using ShuffleVector = hn::Vec<ShuffleTag>;
 
+INLINE ShuffleVector first_window(ShuffleVector window, ShuffleVector control) {
+#if FUTHARK_RT_HAS_VBMI
+  return ShuffleVector{_mm512_maskz_permutexvar_epi8(~__mmask64{0}, control.raw, window.raw)};  // later windows replace the junk
+#else
+  return hn::TableLookupBytesOr0(window, control);
+#endif
+}
+
 INLINE ShuffleVector merge_window(ShuffleVector merged, ShuffleVector window, ShuffleVector control) {
 #if FUTHARK_RT_HAS_VBMI
   const __mmask64 wanted = _mm512_testn_epi8_mask(control.raw, _mm512_set1_epi8(-128));
@@ -28,19 +36,42 @@ INLINE ShuffleVector merge_window(ShuffleVector merged, ShuffleVector window, Sh
 #endif
 }
 
+// Short programs stay in registers.
+template <int64_t Vectors, int64_t Windows>
+void shuffle_short(const ShuffleProgram program, std::byte* dst, const std::byte* src, int64_t steps) {
+  const ShuffleTag d;
+  ShuffleVector controls[Vectors * Windows];  // NOLINT(modernize-avoid-c-arrays)
+  int64_t offsets[Vectors * Windows];         // NOLINT(modernize-avoid-c-arrays)
+  UNROLLED for (int64_t i = 0; i < Vectors * Windows; ++i) {
+    controls[i] = load(d, program.controls + i * kShuffleBytes);
+    offsets[i] = program.offsets[i];
+  }
+  for (; steps > 0; --steps, dst += program.dst_step, src += program.src_step) {
+    UNROLLED for (int64_t i = 0; i < Vectors * Windows; i += Windows) {
+      ShuffleVector merged = first_window(load(d, src + offsets[i]), controls[i]);
+      UNROLLED for (int64_t w = i + 1; w < i + Windows; ++w) merged = merge_window(merged, load(d, src + offsets[w]), controls[w]);
+      store(d, merged, dst + i / Windows * kShuffleBytes);
+    }
+  }
+}
+
 // `Windows` is 0 where the count is known only at run time.
 template <int64_t Windows>
-void shuffle_with(const ShuffleProgram program, std::byte* dst, const std::byte* src, int64_t steps) {
+void shuffle_with(const ShuffleProgram& shared, std::byte* dst, const std::byte* src, int64_t steps) {
+  if constexpr (Windows != 0) {
+    if (shared.vectors == 1) return shuffle_short<1, Windows>(shared, dst, src, steps);
+    if (shared.vectors == 3) return shuffle_short<3, Windows>(shared, dst, src, steps);
+  }
   const ShuffleTag d;
+  const ShuffleProgram program = shared;
   const int64_t windows = Windows == 0 ? program.windows : Windows;
   for (; steps > 0; --steps, dst += program.dst_step, src += program.src_step) {
-    for (int64_t vector = 0; vector < program.vectors; ++vector) {
-      ShuffleVector merged = hn::Zero(d);
-      for (int64_t i = vector * windows; i < (vector + 1) * windows; ++i) {
-        const std::byte* window = src + program.offsets[i];
-        if (vector % (kLine / kShuffleBytes) == 0) prefetch(window + program.prefetch_offset);
-        merged = merge_window(merged, load(d, window), load(d, program.controls + i * kShuffleBytes));
-      }
+    const int64_t* offset = program.offsets;
+    const std::byte* control = program.controls;
+    for (int64_t vector = 0; vector < program.vectors; ++vector, offset += windows, control += windows * kShuffleBytes) {
+      ShuffleVector merged = first_window(load(d, src + offset[0]), load(d, control));
+      _Pragma("GCC unroll 4") for (int64_t w = 1; w < windows; ++w)
+        merged = merge_window(merged, load(d, src + offset[w]), load(d, control + w * kShuffleBytes));
       store(d, merged, dst + vector * kShuffleBytes);
     }
   }

@@ -62,7 +62,6 @@ struct ShuffleProgram {
   int64_t windows;
   int64_t dst_step;
   int64_t src_step;
-  int64_t prefetch_offset;
 };
 
 struct RowBatch {

@@ -35,8 +35,11 @@ class Shuffler {
         ++i;
       }
     }
-    chunk_ = std::max(kChunkBytes / program_.dst_step, int64_t{1}) * step_;
+    chunk_steps_ = std::max(kChunkBytes / program_.dst_step, int64_t{1});
+    chunk_ = chunk_steps_ * step_;
     chunks_ = (along_.extent - step_) / chunk_ + 1;
+    last_chunk_steps_ = (along_.extent - (chunks_ - 1) * chunk_) / step_;
+    if (job_.streaming) list_prefetches();
     return true;
   }
 
@@ -46,14 +49,21 @@ class Shuffler {
     alignas(kLine) std::array<std::byte, 2 * kMaxBlockBytes + kChunkBytes + kLine> staging;
     std::array<Writer, kMaxSiblings> writers;
     const auto siblings = static_cast<size_t>(siblings_.count());
-    Odometer outer(outer_, begin / chunks_);
+    const size_t share = (prefetches_.size() + siblings - 1) / siblings;
+    const int64_t lead = ceil_div(kPrefetchBytes, std::min(chunk_, along_.extent) * along_.dst * siblings_.count());
+    Cursor ahead = cursor_at(begin + lead);
     Odometer sibling(siblings_);
-    for (int64_t chunk = begin % chunks_; begin < end; ++begin) {
-      const int64_t first = chunk * chunk_;
-      const bool last = ++chunk == chunks_;
+    for (Cursor at = cursor_at(begin); begin < end; ++begin, advance(at)) {
+      const Odometer& outer = at.outer;
+      const int64_t first = at.chunk * chunk_;
+      const bool last = at.chunk + 1 == chunks_;
       const int64_t count = last ? along_.extent - first : chunk_;
-      const int64_t steps = count / step_;
+      const int64_t steps = last ? last_chunk_steps_ : chunk_steps_;
+      const std::byte* later = job_.src + ahead.outer.src + ahead.chunk * chunk_ * along_.src;
+      advance(ahead);
       for (size_t i = 0; i < siblings; ++i, sibling.advance()) {
+        for (size_t line = i * share; line < std::min((i + 1) * share, prefetches_.size()); ++line)
+          __builtin_prefetch(later + prefetches_[line], 0, 2);
         const std::byte* src = job_.src + outer.src + sibling.src + first * along_.src;
         job_.kernels.shuffle(program_, staging.data(), src, steps);
         // A remainder is covered by one more step that overlaps the one before.
@@ -62,15 +72,37 @@ class Shuffler {
         job_.put(writers[i], job_.dst + outer.dst + sibling.dst + first * along_.dst, staging.data(),
                  count * along_.dst);
       }
-      if (last) {
-        chunk = 0;
-        outer.advance();
-      }
     }
     for (size_t i = 0; i < siblings; ++i) job_.kernels.flush(writers[i]);
   }
 
  private:
+  struct Cursor {
+    Odometer outer;
+    int64_t chunk;
+  };
+
+  Cursor cursor_at(int64_t index) const { return {Odometer(outer_, index / chunks_), index % chunks_}; }
+
+  void advance(Cursor& cursor) const {
+    if (++cursor.chunk < chunks_) return;
+    cursor.chunk = 0;
+    cursor.outer.advance();
+  }
+
+  // One address in each source line of a chunk.
+  void list_prefetches() {
+    Odometer sibling(siblings_);
+    for (int64_t i = siblings_.count(); i > 0; --i, sibling.advance())
+      for (int64_t step = 0; step < (chunks_ > 1 ? chunk_steps_ : last_chunk_steps_); ++step)
+        for (const int64_t offset : offsets_) prefetches_.push_back(sibling.src + step * program_.src_step + offset);
+    std::sort(prefetches_.begin(), prefetches_.end());
+    std::vector<int64_t> lines;
+    for (const int64_t offset : prefetches_)
+      if (lines.empty() || offset >= lines.back() + kLine) lines.push_back(lines.empty() ? offset : std::max(lines.back() + kLine, offset - kLine + 1));
+    prefetches_ = std::move(lines);
+  }
+
   // The block is some whole inner dimensions and `step_` entries of the next, contiguous in the destination.
   bool choose_block() {
     block_.element = job_.layout.element;
@@ -87,9 +119,9 @@ class Shuffler {
     block_.dims.push_back({step_, along_.dst, along_.src});
     // Windows stay inside the block's own source span, so it must hold one.
     const auto too_short = [&] { return block_.src_span().end - block_.src_span().begin < vector_; };
-    while ((too_short() || block_.bytes() < kLine) && step_ < most)
+    while (too_short() && step_ < most)
       block_.dims[block_.dims.size() - 1].extent = step_ = std::min(2 * step_, most);
-    return !too_short() && job_.layout.bytes() >= kMinBlocks * block_.bytes();
+    return !too_short() && job_.layout.bytes() >= kMinBlocks * std::max(block_.bytes(), kLine);
   }
 
   // Covers the sources of one vector greedily, lowest address first.
@@ -138,7 +170,7 @@ class Shuffler {
       }
     }
     const int64_t src_step = step_ * along_.src;
-    program_ = {offsets_.data(), controls, vectors, most, bytes, src_step, ceil_div(kPrefetchBytes, bytes) * src_step};
+    program_ = {offsets_.data(), controls, vectors, most, bytes, src_step};
     return true;
   }
 
@@ -151,6 +183,9 @@ class Shuffler {
   int64_t step_ = 0;   // entries of along_ per block
   int64_t chunk_ = 0;  // entries of along_ per chunk
   int64_t chunks_ = 0;
+  int64_t chunk_steps_ = 0;
+  int64_t last_chunk_steps_ = 0;
+  std::vector<int64_t> prefetches_;
   std::vector<int64_t> offsets_;
   std::vector<Line> controls_;
   ShuffleProgram program_{};

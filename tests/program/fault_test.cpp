@@ -1,0 +1,94 @@
+// Fails the n-th allocation or driver call, for every n, through start-up, a run and shutdown. The sanitizers
+// see to crashes and leaks.
+#include "program/injection.hpp"
+#include "program/session.hpp"
+#include "support/support.hpp"
+
+using injection::Fault;
+using support::Has;
+
+namespace {
+
+struct Workload {
+  std::vector<int64_t> indices{2, 30, 1001};
+  Ints matrix = iota(size_t{300} * 200);
+  Ints squares = Ints(3);
+  Ints transposed = Ints(matrix.size());
+  int32_t corner = 0;
+
+  bool succeeds(const Session& session) {
+    if (session.look_up(indices, squares) != 0 || session.on_matrix(futhark_entry_transposed, matrix, 300, transposed) != 0 ||
+        session.corner(matrix, 300, corner) != 0)
+      return false;
+    char* report = futhark_context_report(session.context);
+    const bool reported = report != nullptr;
+    std::free(report);
+    return reported && futhark_context_clear_caches(session.context) == 0;
+  }
+
+  bool is_right() const { return squares == Ints{4, 900, 1} && transposed[1] == 200 && transposed.back() == matrix.back() && corner == 299 * 200; }
+};
+
+// Returns whether there was an n-th to fail.
+bool survives(Fault fault, int64_t nth) {
+  Workload work;
+  bool succeeded = false;
+  bool explained = true;
+  injection::arm(fault, nth);
+  {
+    const Session session(true);
+    succeeded = session.context != nullptr && work.succeeds(session);
+    if (!succeeded && session.context != nullptr) {
+      char* message = futhark_context_get_error(session.context);
+      explained = message != nullptr;
+      std::free(message);
+    }
+  }
+  const bool struck = injection::disarm();
+  INFO("fault number " << nth);
+  REQUIRE((succeeded ? work.is_right() : struck && explained));
+  REQUIRE(injection::live_driver_objects() == std::map<std::string, int64_t>{});
+  return struck;
+}
+
+void fail_each(Fault fault) {
+  // Made before the counting starts. It keeps the driver and the kernel cache warm.
+  static const Session* const warm = new Session;
+  REQUIRE(Workload().succeeds(*warm));
+  injection::intercept_driver(kBackend);
+  int64_t nth = 1;
+  while (survives(fault, nth)) ++nth;
+  CHECK(nth > 30);
+}
+
+}  // namespace
+
+TEST_CASE("any allocation may fail", "[faults]") { fail_each(Fault::allocation); }
+
+TEST_CASE("any driver call may fail", "[faults]") {
+  if (!on_gpu()) {
+    WARN("skipped: this backend has no driver");
+    return;
+  }
+  fail_each(Fault::driver_call);
+}
+
+TEST_CASE("after the device is lost, every call says so", "[faults]") {
+  if (!on_gpu()) {
+    WARN("skipped: this backend has no driver");
+    return;
+  }
+  injection::intercept_driver(kBackend);
+  const Session session(true);
+  Workload work;
+  REQUIRE(work.succeeds(session));
+  injection::arm(Fault::lost_device, kBackend == "cuda" ? 3 : 1);  // past CUDA's query and push of the context
+  CHECK(futhark_context_sync(session.context) != 0);
+  CHECK(injection::disarm());
+  CHECK(session.error() == Has{"failed with"});
+  for (int round = 0; round < 2; ++round) {
+    CHECK_FALSE(work.succeeds(session));
+    CHECK(session.error() == Has{"the device was lost earlier"});
+  }
+  CHECK(futhark_context_report(session.context) == nullptr);
+}

@@ -1,0 +1,130 @@
+#include <set>
+#include <thread>
+
+#include "backends/cpu/cpu_count.hpp"
+#include "core/backend.hpp"
+#include "support/support.hpp"
+
+using namespace futhark_rt::core;
+
+namespace {
+
+std::unique_ptr<Scheduler> scheduler_with(int threads) {
+  Settings settings;
+  settings.threads = threads;
+  return make_scheduler({}, settings);
+}
+
+template <class Body>
+int run(Scheduler& scheduler, int subtasks, int flags, int64_t iterations, const Body& body) {
+  int64_t cost = 0;
+  const auto call = [](void* user, int64_t begin, int64_t end, int subtask, int /*thread*/) -> int {
+    return (*static_cast<const Body*>(user))(begin, end, subtask);
+  };
+  return scheduler.run({subtasks, flags, 0, &cost}, iterations, call, const_cast<Body*>(&body));
+}
+
+}  // namespace
+
+TEST_CASE("static subtasks get fixed ranges, empty ones included", "[core][threads]") {
+  using Ranges = std::vector<std::pair<int64_t, int64_t>>;
+  const auto scheduler = scheduler_with(3);
+  const auto ranges = [&](int subtasks, int64_t iterations) {
+    Ranges seen(static_cast<size_t>(subtasks), {-1, -1});
+    run(*scheduler, subtasks, 0, iterations, [&](int64_t begin, int64_t end, int id) {
+      seen[static_cast<size_t>(id)] = {begin, end};
+      return 0;
+    });
+    return seen;
+  };
+  CHECK(ranges(3, 11) == Ranges{{0, 4}, {4, 8}, {8, 11}});
+  CHECK(ranges(5, 2) == Ranges{{0, 1}, {1, 2}, {2, 2}, {2, 2}, {2, 2}});
+  CHECK(ranges(1, 0) == Ranges{{0, 0}});
+}
+
+TEST_CASE("nested loops cover every iteration once, at any depth and thread count", "[core][threads]") {
+  for (const int threads : {1, 2, 8, 70}) {
+    const auto scheduler = scheduler_with(threads);
+    std::vector<int> visits(size_t{4} * 4 * 4 * 4 * 4 * 4);
+    const std::function<int(int64_t, int)> nest = [&](int64_t prefix, int depth) {
+      if (depth == 6) return visits[static_cast<size_t>(prefix)]++;
+      return run(*scheduler, 3, depth % 2 == 0 ? 0 : FUTHARK_RT_LOOP_ANY_SPLIT, 4, [&](int64_t begin, int64_t end, int /*id*/) {
+        for (; begin < end; ++begin) nest(prefix * 4 + begin, depth + 1);
+        return 0;
+      });
+    };
+    nest(0, 0);
+    scheduler->for_each(std::ssize(visits), [&](int64_t i) { ++visits[static_cast<size_t>(i)]; });
+    CHECK(visits == std::vector<int>(visits.size(), 2));
+  }
+}
+
+TEST_CASE("a failing subtask fails its loop and no other", "[core][threads]") {
+  const auto scheduler = scheduler_with(4);
+  CHECK(run(*scheduler, 4, 0, 100, [](int64_t, int64_t, int id) { return id == 2 ? 7 : 0; }) == 7);
+  CHECK(run(*scheduler, 4, 0, 100, [](int64_t, int64_t, int) { return 0; }) == 0);
+}
+
+TEST_CASE("a scan whose subtasks wait for one another, around nested loops, finishes", "[core][threads]") {
+  const auto scheduler = scheduler_with(4);
+  constexpr int kBlocks = 12;
+  for (int round = 0; round < 100; ++round) {
+    std::atomic<int> claimed = 0;
+    std::atomic<int> finished = 0;
+    run(*scheduler, 8, 0, 8, [&](int64_t, int64_t, int) {
+      for (int block = claimed++; block < kBlocks; block = claimed++, ++finished) {
+        run(*scheduler, 4, 0, 4, [](int64_t, int64_t, int) { return 0; });
+        while (finished != block) std::this_thread::yield();
+      }
+      return 0;
+    });
+    REQUIRE(finished == kBlocks);
+  }
+}
+
+TEST_CASE("a loop is cut by what it cost last time", "[core]") {
+  const auto scheduler = scheduler_with(8);
+  int64_t unknown = 0;
+  int64_t one_ns = 1024;
+  CHECK(scheduler->split(1000, 0, &unknown).subtasks == 8);
+  CHECK(scheduler->split(3, 0, &unknown).idle_threads == 5);
+  CHECK(scheduler->split(1000, 0, &one_ns).subtasks == 1);
+  CHECK(scheduler->split(1'000'000'000, 0, &one_ns).subtasks == 8);
+  CHECK(scheduler->split(1'000'000'000, FUTHARK_RT_LOOP_MORE_SUBTASKS, &one_ns).subtasks == 64);
+}
+
+TEST_CASE("idle workers go to sleep", "[core]") {
+  const auto scheduler = scheduler_with(4);
+  scheduler->for_each(4, [](int64_t) {});
+  // A thread that spins uses CPU in every interval; one quiet interval shows that none does.
+  bool quiet = false;
+  for (int attempt = 0; attempt < 200 && !quiet; ++attempt) {
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    quiet = std::clock() - before < CLOCKS_PER_SEC / 1000;
+  }
+  CHECK(quiet);
+}
+
+TEST_CASE("the thread count follows the affinity mask and the cgroup's quota", "[core]") {
+  const support::TempDir root;
+  CHECK(cgroup_cpu_quota(root.path()) == std::nullopt);
+  support::write(root / "proc/self/cgroup", "0::/a/b\n");
+  support::write(root / "sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
+  CHECK(cgroup_cpu_quota(root.path()) == std::nullopt);
+  support::write(root / "sys/fs/cgroup/a/cpu.max", "250000 100000\n");
+  CHECK(cgroup_cpu_quota(root.path()) == 3);
+  support::write(root / "proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/hidden\n");
+  support::write(root / "sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  support::write(root / "sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  CHECK(cgroup_cpu_quota(root.path()) == 1);
+
+  int counted = 0;
+  std::thread([&] {
+    cpu_set_t one{};
+    CPU_SET(static_cast<size_t>(sched_getcpu()), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    counted = usable_cpus();
+  }).join();
+  CHECK(counted == 1);
+}
