@@ -1,5 +1,5 @@
-// A five-point stencil over a box of a larger array, in the shape that a polyhedral compiler gives it: allocate,
-// copy the box in with its halo, launch tiles, copy the interior out.
+// A five-point stencil over a box of a larger array, in the shape that a polyhedral compiler gives it:
+// allocate, copy the box in with its halo, launch tiles, copy the interior out.
 #include <iostream>
 #include <optional>
 
@@ -23,7 +23,8 @@ KERNEL stencil(GLOBAL int* out, GLOBAL const int* in) {
 
 int laplacian(const int* at, int64_t row) { return at[-row] + at[row] + at[-1] + at[1] - 4 * at[0]; }
 
-void run_tiles(const futhark_rt::Context& context, const futhark_rt::Buffer& out, const futhark_rt::Buffer& in) {
+void run_tiles(const futhark_rt::Context& context, const futhark_rt::Buffer& out,
+               const futhark_rt::Buffer& in) {
   const futhark_rt::Span span(context, "stencil");
   if (has_kernels(context)) {
     const int64_t tiles = (kBox + kTile - 1) / kTile;
@@ -35,7 +36,8 @@ void run_tiles(const futhark_rt::Context& context, const futhark_rt::Buffer& out
   const auto* from = reinterpret_cast<const int*>(in.handle());
   context.parallel_for(kBox, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i)
-      for (int64_t j = 0; j < kBox; ++j) to[i * kBox + j] = laplacian(from + (i + 1) * kPadded + j + 1, kPadded);
+      for (int64_t j = 0; j < kBox; ++j)
+        to[i * kBox + j] = laplacian(from + (i + 1) * kPadded + j + 1, kPadded);
   });
 }
 
@@ -47,7 +49,8 @@ int main() try {
   std::vector<int> b(a.size(), -1);
   std::vector<int> expected = b;
   for (int64_t i = kOffset; i < kOffset + kBox; ++i)
-    for (int64_t j = kOffset; j < kOffset + kBox; ++j) expected[static_cast<size_t>(i * kSize + j)] = laplacian(a.data() + i * kSize + j, kSize);
+    for (int64_t j = kOffset; j < kOffset + kBox; ++j)
+      expected[static_cast<size_t>(i * kSize + j)] = laplacian(a.data() + i * kSize + j, kSize);
 
   const futhark_rt::Context context;
   const futhark_rt::Buffer host_a = context.wrap(a);

@@ -1,5 +1,5 @@
-// C = L * B, with L the lower triangle of a matrix whose upper one holds junk. The kernel is generated for each
-// tile size, and the size is tuned through the store.   usage: trmm [N [SECONDS]]
+// C = L * B, with L the lower triangle of a matrix whose upper one holds junk. The kernel is generated for
+// each tile size, and the size is tuned through the store.   usage: trmm [N [SECONDS]]
 #include <futhark_rt/tuning.h>
 
 #include <chrono>
@@ -40,7 +40,12 @@ KERNEL trmm(GLOBAL float* c, GLOBAL const float* l, GLOBAL const float* b, int n
 class Product {
  public:
   Product(const futhark_rt::Context& context, int64_t n)
-      : context_(context), n_(n), l_(allocate()), b_(allocate()), c_(allocate()), expected_(static_cast<size_t>(n * n)) {
+      : context_(context),
+        n_(n),
+        l_(allocate()),
+        b_(allocate()),
+        c_(allocate()),
+        expected_(static_cast<size_t>(n * n)) {
     // Small whole numbers, so that every order of summing gives exactly the same result.
     std::vector<float> l(expected_.size());
     std::vector<float> b(expected_.size());
@@ -78,7 +83,9 @@ class Product {
   }
 
  private:
-  futhark_rt::Buffer allocate() const { return context_.allocate(FUTHARK_RT_DEVICE, static_cast<size_t>(n_ * n_) * sizeof(float)); }
+  futhark_rt::Buffer allocate() const {
+    return context_.allocate(FUTHARK_RT_DEVICE, static_cast<size_t>(n_ * n_) * sizeof(float));
+  }
   futhark_rt::View whole(const futhark_rt::Buffer& buffer) const { return buffer.view<float>({n_, n_}); }
 
   futhark_rt::Context context_;
@@ -115,16 +122,20 @@ int main(int argc, char** argv) try {
   if (outcome != FUTHARK_RT_FOUND) {
     const std::array<int64_t, 3> threads{8, 16, 32};
     const std::array<int64_t, 4> work{1, 2, 4, 8};
-    const std::array<futhark_rt_choices, 2> choices{{{threads.data(), threads.size()}, {work.data(), work.size()}}};
-    futhark_rt_search search{sizeof search, argc > 2 ? std::stod(argv[2]) : 2, measure_or_reject, &product, 0, 0};
-    context.check(futhark_rt_tune(context.get(), &key, params.data(), choices.data(), params.size(), &search));
+    const std::array<futhark_rt_choices, 2> choices{
+        {{threads.data(), threads.size()}, {work.data(), work.size()}}};
+    futhark_rt_search search{
+        sizeof search, argc > 2 ? std::stod(argv[2]) : 2, measure_or_reject, &product, 0, 0};
+    context.check(
+        futhark_rt_tune(context.get(), &key, params.data(), choices.data(), params.size(), &search));
   }
 
   const double before = product.measure(untuned.data());
   const double after = product.measure(params.data());
   if (before < 0 || after < 0) throw std::runtime_error("WRONG");
-  std::cout << "right; n = " << n << ": untuned " << before * 1e3 << " ms, " << (outcome == FUTHARK_RT_FOUND ? "stored " : "tuned ")
-            << after * 1e3 << " ms with THREADS=" << params[0].value << " WORK=" << params[1].value << '\n';
+  std::cout << "right; n = " << n << ": untuned " << before * 1e3 << " ms, "
+            << (outcome == FUTHARK_RT_FOUND ? "stored " : "tuned ") << after * 1e3
+            << " ms with THREADS=" << params[0].value << " WORK=" << params[1].value << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

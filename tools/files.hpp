@@ -21,9 +21,11 @@ inline std::string read_text(const std::string& path, size_t limit) {
   std::array<char, 1 << 16> chunk{};
   while (in.read(chunk.data(), chunk.size()).gcount() > 0) {
     text.append(chunk.data(), static_cast<size_t>(in.gcount()));
-    if (text.size() > limit) throw std::runtime_error(fmt::format("{}: larger than the limit of {} MiB", path, limit >> 20));
+    if (text.size() > limit)
+      throw std::runtime_error(fmt::format("{}: larger than the limit of {} MiB", path, limit >> 20));
   }
-  if (in.bad() || !in.eof()) throw std::runtime_error(fmt::format("{}: cannot read: {}", path, std::strerror(errno)));
+  if (in.bad() || !in.eof())
+    throw std::runtime_error(fmt::format("{}: cannot read: {}", path, std::strerror(errno)));
   return text;
 }
 

@@ -33,7 +33,8 @@ typedef struct futhark_rt_backend {
 } futhark_rt_backend;
 
 /* Copies the table, which then takes the place of the key "backend". */
-FUTHARK_RT_API futhark_rt_status futhark_rt_config_set_backend(futhark_rt_config* config, const futhark_rt_backend* backend);
+FUTHARK_RT_API futhark_rt_status futhark_rt_config_set_backend(futhark_rt_config* config,
+                                                               const futhark_rt_backend* backend);
 
 #ifdef __cplusplus
 }

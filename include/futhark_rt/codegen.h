@@ -1,6 +1,6 @@
-/* The unchecked calls, for generated code that is right by construction. They take raw handles and trust their
- * arguments; otherwise the rules of futhark_rt.h hold. Every `name` and `provenance` must outlive the context,
- * and a provenance may be NULL.
+/* The unchecked calls, for generated code that is right by construction. They take raw handles and trust
+ * their arguments; otherwise the rules of futhark_rt.h hold. Every `name` and `provenance` must outlive the
+ * context, and a provenance may be NULL.
  */
 #ifndef FUTHARK_RT_CODEGEN_H
 #define FUTHARK_RT_CODEGEN_H
@@ -17,18 +17,22 @@ extern "C" {
 /* ---- Programs ---- */
 
 /* Declares a tuning parameter that the program reads from *value. A new GPU context replaces a 0 there with
- * the default of the class, and lowers a value that is above the device's limit. The classes are Futhark's. */
+ * the default of the class, and lowers a value that is above the device's limit. The classes are Futhark's.
+ */
 FUTHARK_RT_API futhark_rt_status futhark_rt_declare_param(futhark_rt_config* config, const char* name,
                                                           const char* param_class, int64_t* value);
 
 /* Reads lines of NAME=VALUE into `set`, which returns nonzero for an unknown name. Returns NULL, or a message
  * to be released with free(). */
-FUTHARK_RT_API char* futhark_rt_read_params(const char* path, int (*set)(void* user, const char* name, size_t value),
+FUTHARK_RT_API char* futhark_rt_read_params(const char* path,
+                                            int (*set)(void* user, const char* name, size_t value),
                                             void* user);
 
-/* Like futhark_rt_module_new(), for the one module that the keys cache_file, dump_binary and load_binary mean. */
+/* Like futhark_rt_module_new(), for the one module that the keys cache_file, dump_binary and load_binary
+ * mean. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_program_module_new(futhark_rt_context* context,
-                                                               const futhark_rt_module_desc* desc, futhark_rt_module** out);
+                                                               const futhark_rt_module_desc* desc,
+                                                               futhark_rt_module** out);
 
 /* Through the loaded driver. They return its CUresult. Bracketing many calls saves each from doing it. */
 FUTHARK_RT_API int futhark_rt_cuda_push(void* cu_context);
@@ -37,8 +41,8 @@ FUTHARK_RT_API int futhark_rt_cuda_pop(void);
 /* ---- Memory ---- */
 
 /* Free with the same space and size. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_raw_alloc(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
-                                                      futhark_rt_handle* out);
+FUTHARK_RT_API futhark_rt_status futhark_rt_raw_alloc(futhark_rt_context* context, futhark_rt_space space,
+                                                      size_t bytes, futhark_rt_handle* out);
 FUTHARK_RT_API void futhark_rt_raw_free(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
                                         futhark_rt_handle memory);
 
@@ -52,17 +56,19 @@ typedef struct futhark_rt_raw_view {
 /* No element may be both read and written, unless the two views are the same. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_raw_copy(futhark_rt_context* context, const char* provenance,
                                                      int64_t element_bytes, int rank, const int64_t* shape,
-                                                     const futhark_rt_raw_view* dst, const futhark_rt_raw_view* src);
+                                                     const futhark_rt_raw_view* dst,
+                                                     const futhark_rt_raw_view* src);
 
-/* Reads a few bytes of device memory. They reach `dst` by the end of the next futhark_rt_sync(), or never if it
- * fails, so several reads can share one wait. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_raw_read(futhark_rt_context* context, const char* provenance, void* dst,
-                                                     futhark_rt_handle src, int64_t byte_offset, size_t bytes);
+/* Reads a few bytes of device memory. They reach `dst` by the end of the next futhark_rt_sync(), or never if
+ * it fails, so several reads can share one wait. */
+FUTHARK_RT_API futhark_rt_status futhark_rt_raw_read(futhark_rt_context* context, const char* provenance,
+                                                     void* dst, futhark_rt_handle src, int64_t byte_offset,
+                                                     size_t bytes);
 
 /* ---- Parallel loops ---- */
 
 enum {
-  FUTHARK_RT_LOOP_ANY_SPLIT = 1,   /* a subtask may be called any number of times, with any range */
+  FUTHARK_RT_LOOP_ANY_SPLIT = 1,    /* a subtask may be called any number of times, with any range */
   FUTHARK_RT_LOOP_MORE_SUBTASKS = 2 /* subtasks cost nothing, so there may be more than threads */
 };
 
@@ -74,26 +80,28 @@ typedef struct futhark_rt_split {
 } futhark_rt_split;
 
 /* Chooses the number of subtasks from earlier runs. *cost is the runtime's: one zeroed slot for each loop. */
-FUTHARK_RT_API futhark_rt_split futhark_rt_split_loop(futhark_rt_context* context, int64_t iterations, int flags,
-                                                      int64_t* cost);
+FUTHARK_RT_API futhark_rt_split futhark_rt_split_loop(futhark_rt_context* context, int64_t iterations,
+                                                      int flags, int64_t* cost);
 
 /* Subtask i of k is called once, even with an empty range: with q = n / k and r = n % k, for q + (i < r)
- * iterations from i * q + min(i, r). Waits for every call that started; returns a failing one's result, or 0. */
-FUTHARK_RT_API int futhark_rt_run_loop(futhark_rt_context* context, const futhark_rt_split* split, int64_t iterations,
-                                       int (*body)(void* user, int64_t begin, int64_t end, int subtask, int thread),
-                                       void* user);
+ * iterations from i * q + min(i, r). Waits for every call that started; returns a failing one's result, or 0.
+ */
+FUTHARK_RT_API int futhark_rt_run_loop(
+    futhark_rt_context* context, const futhark_rt_split* split, int64_t iterations,
+    int (*body)(void* user, int64_t begin, int64_t end, int subtask, int thread), void* user);
 
 /* ---- Events ---- */
 
 /* Nanoseconds, on the clock of the profile. */
 FUTHARK_RT_API int64_t futhark_rt_now(void);
 
-/* Whether events are wanted, for the profile or the log. It changes only with futhark_rt_pause_profiling(). */
+/* Whether events are wanted, for the profile or the log. It changes only with futhark_rt_pause_profiling().
+ */
 FUTHARK_RT_API bool futhark_rt_is_recording(futhark_rt_context* context);
 
 /* Records work that the calling thread did. */
-FUTHARK_RT_API void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance, int64_t begin,
-                                      int64_t end);
+FUTHARK_RT_API void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance,
+                                      int64_t begin, int64_t end);
 
 /* Like futhark_rt_span_end(), for a call into the program. */
 FUTHARK_RT_API void futhark_rt_entry_end(futhark_rt_context* context, const char* name, int64_t begin);

@@ -2,11 +2,11 @@
  *
  * Failure    A call that can fail returns a status and leaves a message in its context. The first message is
  *            kept until futhark_rt_take_error() collects it. No call exits, aborts or throws.
- * Ownership  What *_new() and *_wrap() return is the caller's, to pass to *_free(), which accepts NULL. Free a
- *            context after everything made from it. Strings and arrays passed in are not kept.
- * Blocking   Device work is queued, and runs in order. A call has finished with host memory when it returns.
- * Threads    A context may be used from several threads at once; a config, from one at a time.
- * Structs    Zero a struct and set its struct_size to its sizeof. Later releases only append members.
+ * Ownership  What *_new() and *_wrap() return is the caller's, to pass to *_free(), which accepts NULL. Free
+ * a context after everything made from it. Strings and arrays passed in are not kept. Blocking   Device work
+ * is queued, and runs in order. A call has finished with host memory when it returns. Threads    A context
+ * may be used from several threads at once; a config, from one at a time. Structs    Zero a struct and set
+ * its struct_size to its sizeof. Later releases only append members.
  */
 #ifndef FUTHARK_RT_FUTHARK_RT_H
 #define FUTHARK_RT_FUTHARK_RT_H
@@ -54,15 +54,17 @@ FUTHARK_RT_API void futhark_rt_config_free(futhark_rt_config* config);
 
 /* docs/configuration.md lists the keys. A NULL value restores the default. After a bad key or value,
  * futhark_rt_context_new() fails with a message that names it. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_config_set(futhark_rt_config* config, const char* key, const char* value);
+FUTHARK_RT_API futhark_rt_status futhark_rt_config_set(futhark_rt_config* config, const char* key,
+                                                       const char* value);
 
 /* Sets a kernel parameter, ahead of its tuned and its default value. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_config_set_param(futhark_rt_config* config, const char* name, int64_t value);
+FUTHARK_RT_API futhark_rt_status futhark_rt_config_set_param(futhark_rt_config* config, const char* name,
+                                                             int64_t value);
 
 /* Sends the log to `write`, a line at a time and without the newline. It is called from any thread, though
  * never from two at once, and must not call back into the context. */
-FUTHARK_RT_API void futhark_rt_config_set_log(futhark_rt_config* config, void (*write)(void* user, const char* line),
-                                              void* user);
+FUTHARK_RT_API void futhark_rt_config_set_log(futhark_rt_config* config,
+                                              void (*write)(void* user, const char* line), void* user);
 
 /* The caller's CUcontext and CUstream (NULL: a stream of our own), which must outlive the context. */
 FUTHARK_RT_API void futhark_rt_config_lend_cuda(futhark_rt_config* config, void* cu_context, void* cu_stream);
@@ -74,7 +76,8 @@ FUTHARK_RT_API void futhark_rt_config_lend_opencl(futhark_rt_config* config, voi
 
 /* Copies the config (NULL: the defaults). On failure *out is still a context, good for taking the error and
  * freeing, unless there was no memory even for that: then it is NULL, which every function accepts. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_context_new(const futhark_rt_config* config, futhark_rt_context** out);
+FUTHARK_RT_API futhark_rt_status futhark_rt_context_new(const futhark_rt_config* config,
+                                                        futhark_rt_context** out);
 
 /* Waits for the device. */
 FUTHARK_RT_API void futhark_rt_context_free(futhark_rt_context* context);
@@ -109,23 +112,26 @@ typedef struct futhark_rt_device_info {
   void* native_queue;   /* CUstream or cl_command_queue, borrowed */
 } futhark_rt_device_info;
 
-FUTHARK_RT_API futhark_rt_status futhark_rt_get_device_info(futhark_rt_context* context, futhark_rt_device_info* info);
+FUTHARK_RT_API futhark_rt_status futhark_rt_get_device_info(futhark_rt_context* context,
+                                                            futhark_rt_device_info* info);
 
 /* Calls `visit` for each device of a backend; for a CPU backend, `platform` lists its instruction sets. On
  * failure *reason (if not NULL) says why, and is released with free(). */
 FUTHARK_RT_API futhark_rt_status futhark_rt_list_devices(const char* backend,
-                                                         void (*visit)(void* user, const char* platform, const char* name),
+                                                         void (*visit)(void* user, const char* platform,
+                                                                       const char* name),
                                                          void* user, char** reason);
 
 /* ---- Buffers ---- */
 
 /* From the pool; the contents are undefined. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_buffer_new(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
-                                                       futhark_rt_buffer** out);
+FUTHARK_RT_API futhark_rt_status futhark_rt_buffer_new(futhark_rt_context* context, futhark_rt_space space,
+                                                       size_t bytes, futhark_rt_buffer** out);
 
 /* Around memory that stays the caller's, and must outlive the work queued on it. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_buffer_wrap(futhark_rt_context* context, futhark_rt_space space,
-                                                        futhark_rt_handle memory, size_t bytes, futhark_rt_buffer** out);
+                                                        futhark_rt_handle memory, size_t bytes,
+                                                        futhark_rt_buffer** out);
 
 /* Does not block. Work already queued on the buffer still completes. */
 FUTHARK_RT_API void futhark_rt_buffer_free(futhark_rt_buffer* buffer);
@@ -152,8 +158,8 @@ FUTHARK_RT_API futhark_rt_status futhark_rt_view_dense(futhark_rt_view* view, fu
 
 /* These change a view in place, and leave it alone on failure. Messages go to its buffer's context. */
 /* Keeps `count` entries of a dimension: start, start + step, and so on. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_view_slice(futhark_rt_view* view, int dim, int64_t start, int64_t count,
-                                                       int64_t step);
+FUTHARK_RT_API futhark_rt_status futhark_rt_view_slice(futhark_rt_view* view, int dim, int64_t start,
+                                                       int64_t count, int64_t step);
 FUTHARK_RT_API futhark_rt_status futhark_rt_view_reverse(futhark_rt_view* view, int dim);
 /* Dimension i becomes what dimension order[i] was. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_view_permute(futhark_rt_view* view, const int* order);
@@ -200,7 +206,8 @@ typedef struct futhark_rt_module_desc {
 } futhark_rt_module_desc;
 
 /* Compiles, or loads from the kernel cache. The message of a failure carries the build log. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_module_new(futhark_rt_context* context, const futhark_rt_module_desc* desc,
+FUTHARK_RT_API futhark_rt_status futhark_rt_module_new(futhark_rt_context* context,
+                                                       const futhark_rt_module_desc* desc,
                                                        futhark_rt_module** out);
 /* Waits for the device. */
 FUTHARK_RT_API void futhark_rt_module_free(futhark_rt_module* module);
@@ -213,7 +220,8 @@ typedef struct futhark_rt_launch_desc {
   size_t struct_size;
   int64_t grid[3];  /* in blocks; a 0 launches nothing */
   int64_t block[3]; /* in threads */
-  /* Dynamic shared memory. If positive, an OpenCL kernel takes it as a __local pointer before its arguments. */
+  /* Dynamic shared memory. If positive, an OpenCL kernel takes it as a __local pointer before its arguments.
+   */
   int64_t shared_bytes;
   size_t arg_count;
   void* const* args; /* pointers to the values; a buffer is passed as its futhark_rt_handle */
@@ -223,12 +231,14 @@ typedef struct futhark_rt_launch_desc {
   const char* provenance;
 } futhark_rt_launch_desc;
 
-FUTHARK_RT_API futhark_rt_status futhark_rt_launch(futhark_rt_kernel* kernel, const futhark_rt_launch_desc* desc);
+FUTHARK_RT_API futhark_rt_status futhark_rt_launch(futhark_rt_kernel* kernel,
+                                                   const futhark_rt_launch_desc* desc);
 
 /* Covers [0, iterations) with calls of `body` on the context's threads, and waits for them. Loops may nest. A
  * body returns 0; anything else fails the loop. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_parallel_for(futhark_rt_context* context, int64_t iterations,
-                                                         int (*body)(void* user, int64_t begin, int64_t end), void* user);
+                                                         int (*body)(void* user, int64_t begin, int64_t end),
+                                                         void* user);
 
 /* ---- Profiling (docs/profiling.md) ---- */
 
@@ -238,7 +248,8 @@ FUTHARK_RT_API void futhark_rt_span_end(futhark_rt_context* context, const char*
 
 FUTHARK_RT_API void futhark_rt_pause_profiling(futhark_rt_context* context, int paused);
 
-/* Waits for the device, and hands over the events since the last report as JSON, to be released with free(). */
+/* Waits for the device, and hands over the events since the last report as JSON, to be released with free().
+ */
 FUTHARK_RT_API futhark_rt_status futhark_rt_report(futhark_rt_context* context, char** out);
 
 #ifdef __cplusplus

@@ -18,7 +18,8 @@ namespace futhark_rt {
 
 class Exception : public std::runtime_error {
  public:
-  Exception(futhark_rt_status status, const std::string& message) : std::runtime_error(message), status_(status) {}
+  Exception(futhark_rt_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
   futhark_rt_status status() const { return status_; }
 
  private:
@@ -101,13 +102,15 @@ class View {
 
 class Buffer {
  public:
-  Buffer(futhark_rt_context* context, std::shared_ptr<futhark_rt_buffer> buffer) : context_(context), buffer_(std::move(buffer)) {}
+  Buffer(futhark_rt_context* context, std::shared_ptr<futhark_rt_buffer> buffer)
+      : context_(context), buffer_(std::move(buffer)) {}
 
   // A row-major array at the start of the buffer.
   View view(int64_t element_bytes, const std::vector<int64_t>& shape) const {
     futhark_rt_view view{};
     view.struct_size = sizeof view;
-    detail::check(context_, futhark_rt_view_dense(&view, get(), element_bytes, static_cast<int>(shape.size()), shape.data()));
+    detail::check(context_, futhark_rt_view_dense(&view, get(), element_bytes, static_cast<int>(shape.size()),
+                                                  shape.data()));
     return {context_, view};
   }
   template <class Element>
@@ -124,7 +127,8 @@ class Buffer {
 
 class CopyPlan {
  public:
-  CopyPlan(futhark_rt_context* context, std::shared_ptr<futhark_rt_plan> plan) : context_(context), plan_(std::move(plan)) {}
+  CopyPlan(futhark_rt_context* context, std::shared_ptr<futhark_rt_plan> plan)
+      : context_(context), plan_(std::move(plan)) {}
 
   void run() const { detail::check(context_, futhark_rt_plan_run(get())); }
   std::string describe() const { return futhark_rt_plan_describe(get()); }
@@ -143,7 +147,8 @@ struct Launch {
 
 class Module {
  public:
-  Module(futhark_rt_context* context, std::shared_ptr<futhark_rt_module> module) : context_(context), module_(std::move(module)) {}
+  Module(futhark_rt_context* context, std::shared_ptr<futhark_rt_module> module)
+      : context_(context), module_(std::move(module)) {}
 
   // Each argument is a Buffer, or a value of exactly the type that the kernel declares.
   template <class... Args>
@@ -166,9 +171,15 @@ class Module {
     detail::check(context_, futhark_rt_module_kernel(get(), name, &kernel));
     const std::array<void*, sizeof...(Values)> args{&values...};
     const std::array<size_t, sizeof...(Values)> sizes{sizeof(Values)...};
-    const futhark_rt_launch_desc desc{sizeof desc, {shape.grid[0], shape.grid[1], shape.grid[2]},
-                                      {shape.block[0], shape.block[1], shape.block[2]}, shape.shared_bytes,
-                                      args.size(), args.data(), sizes.data(), nullptr, nullptr};
+    const futhark_rt_launch_desc desc{sizeof desc,
+                                      {shape.grid[0], shape.grid[1], shape.grid[2]},
+                                      {shape.block[0], shape.block[1], shape.block[2]},
+                                      shape.shared_bytes,
+                                      args.size(),
+                                      args.data(),
+                                      sizes.data(),
+                                      nullptr,
+                                      nullptr};
     detail::check(context_, futhark_rt_launch(kernel, &desc));
   }
 
@@ -186,11 +197,13 @@ class Context {
   }
 
   Buffer allocate(futhark_rt_space space, size_t bytes) const {
-    return {get(), detail::own(context_, futhark_rt_buffer_free, [&](auto out) { return futhark_rt_buffer_new(get(), space, bytes, out); })};
+    return {get(), detail::own(context_, futhark_rt_buffer_free,
+                               [&](auto out) { return futhark_rt_buffer_new(get(), space, bytes, out); })};
   }
   Buffer wrap(futhark_rt_space space, futhark_rt_handle memory, size_t bytes) const {
-    return {get(), detail::own(context_, futhark_rt_buffer_free,
-                               [&](auto out) { return futhark_rt_buffer_wrap(get(), space, memory, bytes, out); })};
+    return {get(), detail::own(context_, futhark_rt_buffer_free, [&](auto out) {
+              return futhark_rt_buffer_wrap(get(), space, memory, bytes, out);
+            })};
   }
   // Around the elements of a vector or an array on the host.
   template <class Container>
@@ -201,12 +214,15 @@ class Context {
 
   void copy(const View& dst, const View& src) const { check(futhark_rt_copy(get(), dst.get(), src.get())); }
   CopyPlan plan(const View& dst, const View& src) const {
-    return {get(), detail::own(context_, futhark_rt_plan_free, [&](auto out) { return futhark_rt_plan_new(get(), dst.get(), src.get(), out); })};
+    return {get(), detail::own(context_, futhark_rt_plan_free, [&](auto out) {
+              return futhark_rt_plan_new(get(), dst.get(), src.get(), out);
+            })};
   }
 
   Module build(const std::string& source, const std::vector<futhark_rt_param>& params = {}) const {
     const futhark_rt_module_desc desc{sizeof desc, source.c_str(), params.data(), params.size(), nullptr};
-    return {get(), detail::own(context_, futhark_rt_module_free, [&](auto out) { return futhark_rt_module_new(get(), &desc, out); })};
+    return {get(), detail::own(context_, futhark_rt_module_free,
+                               [&](auto out) { return futhark_rt_module_new(get(), &desc, out); })};
   }
 
   // Calls body(begin, end). Rethrows an exception of the body.
@@ -262,7 +278,9 @@ class Context {
 class Span {
  public:
   Span(const Context& context, std::string name)
-      : context_(context), name_(std::move(name)), begin_(futhark_rt_span_begin(context.get(), name_.c_str())) {}
+      : context_(context),
+        name_(std::move(name)),
+        begin_(futhark_rt_span_begin(context.get(), name_.c_str())) {}
   Span(const Span&) = delete;
   Span& operator=(const Span&) = delete;
   ~Span() { futhark_rt_span_end(context_.get(), name_.c_str(), begin_); }

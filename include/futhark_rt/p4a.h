@@ -1,8 +1,8 @@
 /* Par4All's accelerator copies, on futhark-rt. Link futhark_rt::p4a.
  *
- * The calls take no context, so this library keeps one, made on first use. The accelerator is host memory unless
- * FUTHARK_RT_BACKEND names a GPU. Every call blocks, and may be made from any thread. They return nothing, so a
- * failure is reported on standard error, and nothing is copied.
+ * The calls take no context, so this library keeps one, made on first use. The accelerator is host memory
+ * unless FUTHARK_RT_BACKEND names a GPU. Every call blocks, and may be made from any thread. They return
+ * nothing, so a failure is reported on standard error, and nothing is copied.
  *
  * A box is given by the sizes of a row-major host array, then the sizes of the block, then its offsets: in
  * elements, outermost dimension first. On the accelerator the block is dense.
@@ -21,18 +21,24 @@ FUTHARK_RT_API void P4A_accel_malloc(void** address, size_t bytes);
 FUTHARK_RT_API void P4A_accel_free(void* address);
 
 FUTHARK_RT_API void P4A_copy_to_accel(size_t element_size, const void* host, void* accel);
-FUTHARK_RT_API void P4A_copy_to_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, const void* host, void* accel);
-FUTHARK_RT_API void P4A_copy_to_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2,
-                                         size_t offset1, size_t offset2, const void* host, void* accel);
-FUTHARK_RT_API void P4A_copy_to_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1, size_t block2,
-                                         size_t block3, size_t offset1, size_t offset2, size_t offset3, const void* host, void* accel);
+FUTHARK_RT_API void P4A_copy_to_accel_1d(size_t element_size, size_t size, size_t block, size_t offset,
+                                         const void* host, void* accel);
+FUTHARK_RT_API void P4A_copy_to_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1,
+                                         size_t block2, size_t offset1, size_t offset2, const void* host,
+                                         void* accel);
+FUTHARK_RT_API void P4A_copy_to_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3,
+                                         size_t block1, size_t block2, size_t block3, size_t offset1,
+                                         size_t offset2, size_t offset3, const void* host, void* accel);
 
 FUTHARK_RT_API void P4A_copy_from_accel(size_t element_size, void* host, const void* accel);
-FUTHARK_RT_API void P4A_copy_from_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, void* host, const void* accel);
-FUTHARK_RT_API void P4A_copy_from_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2,
-                                           size_t offset1, size_t offset2, void* host, const void* accel);
-FUTHARK_RT_API void P4A_copy_from_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1, size_t block2,
-                                           size_t block3, size_t offset1, size_t offset2, size_t offset3, void* host, const void* accel);
+FUTHARK_RT_API void P4A_copy_from_accel_1d(size_t element_size, size_t size, size_t block, size_t offset,
+                                           void* host, const void* accel);
+FUTHARK_RT_API void P4A_copy_from_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1,
+                                           size_t block2, size_t offset1, size_t offset2, void* host,
+                                           const void* accel);
+FUTHARK_RT_API void P4A_copy_from_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3,
+                                           size_t block1, size_t block2, size_t block3, size_t offset1,
+                                           size_t offset2, size_t offset3, void* host, const void* accel);
 
 #ifdef __cplusplus
 }

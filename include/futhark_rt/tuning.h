@@ -28,8 +28,10 @@ typedef enum futhark_rt_lookup {
 
 /* `params` come in as the defaults, and go out as those to use: from futhark_rt_config_set_param(), else from
  * the store, else unchanged. `outcome` may be NULL. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_tuning_lookup(futhark_rt_context* context, const futhark_rt_tuning_key* key,
-                                                          futhark_rt_param* params, size_t count, futhark_rt_lookup* outcome);
+FUTHARK_RT_API futhark_rt_status futhark_rt_tuning_lookup(futhark_rt_context* context,
+                                                          const futhark_rt_tuning_key* key,
+                                                          futhark_rt_param* params, size_t count,
+                                                          futhark_rt_lookup* outcome);
 
 typedef struct futhark_rt_choices {
   const int64_t* values;
@@ -39,7 +41,8 @@ typedef struct futhark_rt_choices {
 typedef struct futhark_rt_search {
   size_t struct_size;
   double seconds; /* no candidate starts later than this */
-  /* Runs a candidate and checks its result. Returns its time in seconds, or a negative number to reject it. */
+  /* Runs a candidate and checks its result. Returns its time in seconds, or a negative number to reject it.
+   */
   double (*measure)(void* user, const futhark_rt_param* params, size_t count);
   void* user;
   double before, after; /* out: seconds with the parameters passed in, and with those passed out */
@@ -47,8 +50,9 @@ typedef struct futhark_rt_search {
 
 /* Searches `choices` (one for each parameter), starting from `params`, and leaves the best there. A winner
  * is kept and stored only if it wins again when measured anew. Blocks. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_tune(futhark_rt_context* context, const futhark_rt_tuning_key* key,
-                                                 futhark_rt_param* params, const futhark_rt_choices* choices, size_t count,
+FUTHARK_RT_API futhark_rt_status futhark_rt_tune(futhark_rt_context* context,
+                                                 const futhark_rt_tuning_key* key, futhark_rt_param* params,
+                                                 const futhark_rt_choices* choices, size_t count,
                                                  futhark_rt_search* search);
 
 /* The same for the library's own kernels: `measure` runs the plan, which then uses the candidate. The winner

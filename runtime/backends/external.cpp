@@ -42,8 +42,9 @@ class ExternalBackend final : public Backend {
   void copy(const Copy& copy) override {
     const auto details = std::make_shared<Details>(CopyDetails(copy.plan));
     const bool within = copy.dst.on_device && copy.src.on_device;
-    context_.events().time({within ? Category::copy : Category::transfer, "copy_external", copy.provenance, 0, 0, details},
-                           [&] { perform(copy.plan.layout(), copy.dst, copy.src); });
+    context_.events().time(
+        {within ? Category::copy : Category::transfer, "copy_external", copy.provenance, 0, 0, details},
+        [&] { perform(copy.plan.layout(), copy.dst, copy.src); });
   }
 
  private:
@@ -54,16 +55,18 @@ class ExternalBackend final : public Backend {
     if (status != FUTHARK_RT_OK) throw Error(status, "{}: {} failed", info_.backend, name);
   }
 
-  // The table moves only runs of bytes. So the source's whole span is read, and the destination is written one
-  // run at a time, which leaves its gaps alone.
+  // The table moves only runs of bytes. So the source's whole span is read, and the destination is written
+  // one run at a time, which leaves its gaps alone.
   void perform(Layout layout, Place dst, Place src) {
     const auto size = [](int64_t bytes) { return static_cast<size_t>(bytes); };
     if (dst.on_device && src.on_device && layout.dims.empty() && table_.copy != nullptr)
-      return call("copy", table_.copy, dst.memory, size(layout.dst), src.memory, size(layout.src), size(layout.element));
+      return call("copy", table_.copy, dst.memory, size(layout.dst), src.memory, size(layout.src),
+                  size(layout.element));
     if (src.on_device) {
       const lmad::Span span = layout.src_span();
       const PooledBlock image(context_, false, span.end - span.begin);
-      call("read", table_.read, image.place().pointer(), src.memory, size(span.begin), size(span.end - span.begin));
+      call("read", table_.read, image.place().pointer(), src.memory, size(span.begin),
+           size(span.end - span.begin));
       layout.src -= span.begin;
       return perform(layout, dst, image.place());
     }
@@ -74,7 +77,8 @@ class ExternalBackend final : public Backend {
     const Layout runs = lmad::with_dense_src(layout);
     lmad::Odometer at(runs.dims);
     for (int64_t run = runs.dims.count(); run > 0; --run, at.advance())
-      call("write", table_.write, dst.memory, size(runs.dst + at.dst), packed.place().pointer() + at.src, size(runs.element));
+      call("write", table_.write, dst.memory, size(runs.dst + at.dst), packed.place().pointer() + at.src,
+           size(runs.element));
   }
 
   Context& context_;
@@ -85,6 +89,8 @@ class ExternalBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_external_backend(Context& context) { return std::make_unique<ExternalBackend>(context); }
+std::unique_ptr<Backend> make_external_backend(Context& context) {
+  return std::make_unique<ExternalBackend>(context);
+}
 
 }  // namespace futhark_rt::core

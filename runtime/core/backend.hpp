@@ -80,6 +80,8 @@ class Backend : public MemorySource {
  public:
   virtual ~Backend() = default;
   virtual const DeviceInfo& info() const = 0;
+  // Whether this is a forked child's copy, which must be neither used nor destroyed.
+  virtual bool is_inherited() const { return false; }
 
   Handle allocate(int64_t /*bytes*/) override { unsupported("device memory"); }
   void release(Handle /*memory*/, int64_t /*bytes*/) noexcept override {}
@@ -92,7 +94,9 @@ class Backend : public MemorySource {
   virtual void clear_caches() {}
 
   virtual std::unique_ptr<Module> build(const ModuleSpec& /*spec*/) { unsupported("kernels"); }
-  virtual void launch(Kernel& /*kernel*/, const futhark_rt_launch_desc& /*launch*/) { unsupported("kernels"); }
+  virtual void launch(Kernel& /*kernel*/, const futhark_rt_launch_desc& /*launch*/) {
+    unsupported("kernels");
+  }
 
   // Ranges for the vendor's profiler.
   virtual void push_range(const char* /*name*/) noexcept {}

@@ -23,8 +23,13 @@ int64_t size_class(int64_t bytes) {
 
 }  // namespace
 
-BlockPool::BlockPool(MemorySource& source, const char* space, int64_t limit, int64_t unpooled_bytes, EventLog& events)
-    : source_(source), space_(space), limit_(limit), unpooled_bytes_(unpooled_bytes), events_(events),
+BlockPool::BlockPool(MemorySource& source, const char* space, int64_t limit, int64_t unpooled_bytes,
+                     EventLog& events)
+    : source_(source),
+      space_(space),
+      limit_(limit),
+      unpooled_bytes_(unpooled_bytes),
+      events_(events),
       counts_unpooled_(limit != 0 || events.may_record()) {}
 
 BlockPool::~BlockPool() {
@@ -54,7 +59,8 @@ Handle BlockPool::allocate(size_t request) {
     return block.memory;
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
-    throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes: {}", space_, bytes, error.what());
+    throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes: {}", space_, bytes,
+                error.what());
   }
 }
 
@@ -73,7 +79,8 @@ Handle BlockPool::allocate_unpooled(int64_t bytes) {
 
 BlockPool::Block BlockPool::take(int64_t bytes) {
   // Under a limit, a roomy block in use would take from what the program may still ask for.
-  const int64_t wanted = limit_ != 0 ? lmad::round_up(std::max<int64_t>(bytes, 1), kGranule) : size_class(bytes);
+  const int64_t wanted =
+      limit_ != 0 ? lmad::round_up(std::max<int64_t>(bytes, 1), kGranule) : size_class(bytes);
   const int64_t most = limit_ != 0 ? wanted : std::max(2 * bytes, kAlwaysCloseBytes);
   auto best = idle_.rend();
   for (auto block = idle_.rbegin(); block != idle_.rend(); ++block) {
@@ -103,7 +110,9 @@ BlockPool::Block BlockPool::take(int64_t bytes) {
 
 // A block that is nearly large enough still serves its old requests afterwards, so nothing is lost.
 Handle BlockPool::grow_an_idle_block(int64_t wanted) {
-  const auto block = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& b) { return b.capacity < wanted && 3 * b.capacity >= 2 * wanted; });
+  const auto block = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& b) {
+    return b.capacity < wanted && 3 * b.capacity >= 2 * wanted;
+  });
   const Handle grown = block == idle_.rend() ? 0 : source_.grow(block->memory, block->capacity, wanted);
   if (grown == 0) return 0;
   held_ += wanted - block->capacity;
@@ -120,7 +129,8 @@ BlockPool::Block BlockPool::fetch(int64_t bytes) {
 void BlockPool::make_room(int64_t bytes) {
   evict_down_to(limit_ - bytes);
   if (held_ + bytes > limit_)
-    throw Error(FUTHARK_RT_OUT_OF_MEMORY, "{} are in use, and the limit (FUTHARK_RT_MEMORY_LIMIT) is {}", held_, limit_);
+    throw Error(FUTHARK_RT_OUT_OF_MEMORY, "{} are in use, and the limit (FUTHARK_RT_MEMORY_LIMIT) is {}",
+                held_, limit_);
 }
 
 void BlockPool::evict_down_to(int64_t held) noexcept {

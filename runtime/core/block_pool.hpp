@@ -1,5 +1,5 @@
-// The policy of both pools. A block is reused only for a request close to its size, and the oldest idle blocks
-// are released so that the pool never holds more than twice the most that was in use at once.
+// The policy of both pools. A block is reused only for a request close to its size, and the oldest idle
+// blocks are released so that the pool never holds more than twice the most that was in use at once.
 #pragma once
 
 #include <futhark_rt/futhark_rt.h>

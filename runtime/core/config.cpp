@@ -73,13 +73,15 @@ struct Assignment {
 
   void operator()(Count count) const {
     const std::optional<int64_t> number = parse_integer(trimmed(value));
-    if (!number || *number < 0 || *number > count.most) refuse(fmt::format("a whole number from 0 to {}", count.most));
+    if (!number || *number < 0 || *number > count.most)
+      refuse(fmt::format("a whole number from 0 to {}", count.most));
     settings.*count.field = *number;
   }
 
   void operator()(Bytes bytes) const {
     std::string_view digits = trimmed(value);
-    const size_t unit = digits.empty() ? std::string_view::npos : std::string_view("KMGkmg").find(digits.back());
+    const size_t unit =
+        digits.empty() ? std::string_view::npos : std::string_view("KMGkmg").find(digits.back());
     const int shift = unit == std::string_view::npos ? 0 : 10 * static_cast<int>(unit % 3 + 1);
     if (shift != 0) digits.remove_suffix(1);
     const std::optional<int64_t> number = parse_integer(trimmed(digits));
@@ -113,7 +115,8 @@ std::string default_cache_dir() {
 }  // namespace
 
 void Config::set(std::string_view key, const char* value) {
-  const auto* found = std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& known) { return known.name == key; });
+  const auto* found =
+      std::find_if(kKeys.begin(), kKeys.end(), [&](const Key& known) { return known.name == key; });
   if (found == kKeys.end()) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "'{}' is not a config key", key);
   Settings scratch;
   if (value != nullptr) std::visit(Assignment{scratch, key, value}, found->target);

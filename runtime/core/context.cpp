@@ -27,7 +27,8 @@ void check_profile_file(const std::filesystem::path& path) {
   if (std::filesystem::is_other(path, error)) return;
   const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
   if (std::filesystem::is_directory(path, error) || access(folder.c_str(), W_OK | X_OK) != 0)
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "profile_file (FUTHARK_RT_PROFILE): cannot write a file at '{}'", path.string());
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "profile_file (FUTHARK_RT_PROFILE): cannot write a file at '{}'",
+                path.string());
 }
 
 }  // namespace
@@ -46,10 +47,12 @@ Context::Context(const Config& config)
   }
   events_.time({Category::startup, "open device"}, [&] { backend_ = make_backend(*this); });
   const DeviceInfo& device = backend_->info();
-  if (device.has_own_memory) device_pool_.emplace(*backend_, kDeviceSpace, settings_.memory_limit, 0, events_);
+  if (device.has_own_memory)
+    device_pool_.emplace(*backend_, kDeviceSpace, settings_.memory_limit, 0, events_);
   tuning_.emplace(config_.params, settings_, device);
   resolve_params(config_.declared, settings_, device, log_);
-  log_.print("backend {} on {}; {} host threads, {}", device.backend, device.name, scheduler_->count(), host_kernels_.name);
+  log_.print("backend {} on {}; {} host threads, {}", device.backend, device.name, scheduler_->count(),
+             host_kernels_.name);
 }
 
 Context::~Context() {
@@ -106,7 +109,8 @@ std::string Context::report(std::optional<std::pair<int64_t, int64_t>> peaks) {
   return report_of(events_.drain_report(), peaks);
 }
 
-std::string Context::report_of(const Sink::Contents& contents, std::optional<std::pair<int64_t, int64_t>> peaks) {
+std::string Context::report_of(const Sink::Contents& contents,
+                               std::optional<std::pair<int64_t, int64_t>> peaks) {
   std::vector<SpaceSummary> spaces{{kHostSpace, host_pool_.stats()}};
   if (device_pool_) spaces.push_back({kDeviceSpace, device_pool_->stats()});
   if (peaks) spaces.front().stats.peak = peaks->first;

@@ -71,7 +71,9 @@ class Context {
 class PooledBlock {
  public:
   PooledBlock(Context& context, bool on_device, int64_t bytes)
-      : pool_(context.pool(on_device)), bytes_(static_cast<size_t>(bytes)), place_{on_device, pool_.allocate(bytes_)} {}
+      : pool_(context.pool(on_device)),
+        bytes_(static_cast<size_t>(bytes)),
+        place_{on_device, pool_.allocate(bytes_)} {}
   PooledBlock(const PooledBlock&) = delete;
   ~PooledBlock() { pool_.free(place_.memory, bytes_); }
 

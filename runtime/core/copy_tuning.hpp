@@ -21,7 +21,9 @@ class CopyTuning {
   const lmad::HostTuning& for_host(const lmad::Plan& plan) {
     return device_.has_own_memory || is_small(plan) ? base_.host : tuned(plan).host;
   }
-  const lmad::DeviceTuning& for_device(const lmad::Plan& plan) { return is_small(plan) ? base_.device : tuned(plan).device; }
+  const lmad::DeviceTuning& for_device(const lmad::Plan& plan) {
+    return is_small(plan) ? base_.device : tuned(plan).device;
+  }
 
   static TuningKey key_of(const lmad::Plan& plan);
   // Empty if nothing about this plan can be tuned.

@@ -1,5 +1,6 @@
 #include "core/events.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <utility>
@@ -20,7 +21,21 @@ int32_t thread_lane() {
 }  // namespace
 
 CopyDetails::CopyDetails(const lmad::Plan& plan)
-    : kind(plan.kind()), element(plan.layout().element), dims(plan.layout().dims.begin(), plan.layout().dims.end()) {}
+    : kind(plan.kind()),
+      element(plan.layout().element),
+      dims(plan.layout().dims.begin(), plan.layout().dims.end()) {}
+
+Sink::Chunk Sink::make_chunk(size_t previous_size) {
+  constexpr size_t kPage = 4096;
+  Chunk chunk;
+  chunk.reserve(std::clamp<size_t>(4 * previous_size, 256, 16384));
+  // All at once: a page fault every few dozen events, on any of its threads, would hold up a whole parallel
+  // loop.
+  const auto start = reinterpret_cast<uintptr_t>(chunk.data());
+  madvise(reinterpret_cast<void*>(start / kPage * kPage), chunk.capacity() * sizeof(Event),
+          MADV_POPULATE_WRITE);
+  return chunk;
+}
 
 void Sink::add(const Event& event) noexcept {
   Shard& shard = shards_[static_cast<size_t>(thread_lane()) % shards_.size()];
@@ -32,7 +47,9 @@ void Sink::add(const Event& event) noexcept {
   ++shard.dropped;
   if (shard.room == 0) return;
   best_effort([&] {
-    shard.events.push_back(event);
+    if (shard.chunks.empty() || shard.chunks.back().size() == shard.chunks.back().capacity())
+      shard.chunks.push_back(make_chunk(shard.chunks.empty() ? 0 : shard.chunks.back().size()));
+    shard.chunks.back().push_back(event);
     --shard.room;
     --shard.dropped;
   });
@@ -42,9 +59,10 @@ Sink::Contents Sink::drain() {
   Contents contents;
   for (Shard& shard : shards_) {
     const std::lock_guard lock(shard.mutex);
-    contents.events.insert(contents.events.end(), shard.events.begin(), shard.events.end());
+    for (const Chunk& chunk : shard.chunks)
+      contents.events.insert(contents.events.end(), chunk.begin(), chunk.end());
     contents.dropped += std::exchange(shard.dropped, 0);
-    shard.events.clear();
+    shard.chunks.clear();
     shard.room = 0;
   }
   room_.store(limit_, std::memory_order_relaxed);

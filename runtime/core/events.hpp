@@ -4,7 +4,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -39,7 +38,8 @@ using Details = std::variant<CopyDetails, LaunchDetails>;
 
 inline constexpr int32_t kQueueLane = 0;
 
-// Names and provenances outlive the context. A memory sample has the space as its name, and bytes as its length.
+// Names and provenances outlive the context. A memory sample has the space as its name, and bytes as its
+// length.
 struct Event {
   Category category;
   const char* name;
@@ -64,9 +64,13 @@ class Sink {
   Contents drain();
 
  private:
+  // Never grows once made, so recording moves nothing.
+  using Chunk = std::vector<Event>;
+  static Chunk make_chunk(size_t previous_size);
+
   struct alignas(64) Shard {
     std::mutex mutex;
-    std::deque<Event> events;
+    std::vector<Chunk> chunks;
     int64_t room = 0;
     int64_t dropped = 0;
   };

@@ -22,7 +22,8 @@ struct CloseFile {
 using File = std::unique_ptr<FILE, CloseFile>;
 
 [[noreturn]] void fail(std::string_view verb, const std::filesystem::path& path, int code) {
-  throw Error(FUTHARK_RT_FAILED, "cannot {} '{}': {}", verb, path.string(), std::generic_category().message(code));
+  throw Error(FUTHARK_RT_FAILED, "cannot {} '{}': {}", verb, path.string(),
+              std::generic_category().message(code));
 }
 
 bool write_and_close(int descriptor, std::string_view contents) {
@@ -39,7 +40,8 @@ bool place_without_loss(const char* from, const char* to) {
   const int descriptor = open(to, O_RDONLY | O_CLOEXEC);
   if (descriptor < 0) return link(from, to) == 0;
   struct stat status {};
-  const bool empty = flock(descriptor, LOCK_EX) == 0 && fstat(descriptor, &status) == 0 && status.st_size == 0 && status.st_nlink != 0;
+  const bool empty = flock(descriptor, LOCK_EX) == 0 && fstat(descriptor, &status) == 0 &&
+                     status.st_size == 0 && status.st_nlink != 0;
   const bool placed = empty && rename(from, to) == 0;
   const int code = empty ? errno : EEXIST;
   close(descriptor);
@@ -74,11 +76,12 @@ bool write_atomically(const std::filesystem::path& path, std::string_view conten
   }
   const std::string temporary = fmt::format("{}.{}-{}.tmp", path.string(), gettid(),
                                             std::chrono::steady_clock::now().time_since_epoch().count());
-  const int descriptor =
-      open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, visibility == Visibility::user ? 0600 : 0666);
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                              visibility == Visibility::user ? 0600 : 0666);
   if (descriptor < 0) fail("write", path, errno);
   const bool placed = write_and_close(descriptor, contents) &&
-                      (if_exists == IfExists::replace ? rename(temporary.c_str(), path.c_str()) == 0 : place_without_loss(temporary.c_str(), path.c_str()));
+                      (if_exists == IfExists::replace ? rename(temporary.c_str(), path.c_str()) == 0
+                                                      : place_without_loss(temporary.c_str(), path.c_str()));
   const int code = errno;
   unlink(temporary.c_str());
   if (!placed && code != EEXIST) fail("write", path, code);

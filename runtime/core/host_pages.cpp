@@ -49,7 +49,8 @@ void HostPages::release(Handle memory, int64_t bytes) noexcept {
 Handle HostPages::grow(Handle memory, int64_t bytes, int64_t wanted) {
   if (!is_huge(bytes)) return 0;
   const Handle target = allocate(wanted);
-  if (mremap(mapping_of(memory), mapped_size(bytes), mapped_size(wanted), MREMAP_MAYMOVE | MREMAP_FIXED, mapping_of(target)) != MAP_FAILED)
+  if (mremap(mapping_of(memory), mapped_size(bytes), mapped_size(wanted), MREMAP_MAYMOVE | MREMAP_FIXED,
+             mapping_of(target)) != MAP_FAILED)
     return target;
   return 0;  // the target is not released: a failed call may already have unmapped it, and it is untouched
 }

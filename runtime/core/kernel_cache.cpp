@@ -66,7 +66,8 @@ bool is_private_folder(const fs::path& folder) {
 
 KernelCache::KernelCache(const std::string& folder, const std::string& file, std::string key)
     : key_(std::move(key)), path_(file), in_folder_(file.empty()) {
-  if (in_folder_ && !folder.empty() && is_private_folder(folder)) path_ = fmt::format("{}/{}{}", folder, key_, kSuffix);
+  if (in_folder_ && !folder.empty() && is_private_folder(folder))
+    path_ = fmt::format("{}/{}{}", folder, key_, kSuffix);
 }
 
 std::optional<std::string> KernelCache::load() const noexcept {
@@ -98,7 +99,8 @@ void KernelCache::evict_oldest(uintmax_t max_bytes) const {
     // Only our own files, and what an interrupted writer left of one: the folder may be the user's.
     const std::string_view name = entry->d_name;
     struct stat status {};
-    if (name.find(kSuffix) != kDigestLength || fstatat(dirfd(folder.get()), entry->d_name, &status, 0) != 0) continue;
+    if (name.find(kSuffix) != kDigestLength || fstatat(dirfd(folder.get()), entry->d_name, &status, 0) != 0)
+      continue;
     entries.emplace_back(status.st_mtim.tv_sec, status.st_mtim.tv_nsec, name, status.st_size);
     total += static_cast<uintmax_t>(status.st_size);
   }

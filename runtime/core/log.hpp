@@ -12,7 +12,10 @@ namespace futhark_rt::core {
 class Log {
  public:
   Log(const Config& config, const Settings& settings)
-      : write_(config.write_log), user_(config.log_user), to_file_(settings.log), to_stderr_(settings.log_to_stderr) {}
+      : write_(config.write_log),
+        user_(config.log_user),
+        to_file_(settings.log),
+        to_stderr_(settings.log_to_stderr) {}
 
   bool enabled() const { return write_ != nullptr || to_file_ || to_stderr_; }
   void set_file(FILE* file);

@@ -20,7 +20,8 @@ struct ParamClass {
 int64_t chosen_or(int64_t chosen, int64_t otherwise) { return chosen != 0 ? chosen : otherwise; }
 
 std::array<ParamClass, 7> classes_for(const Settings& s, const DeviceInfo& d) {
-  const int64_t block = std::min(chosen_or(s.default_thread_block_size, d.is_cpu ? 32 : 256), d.max_block_threads);
+  const int64_t block =
+      std::min(chosen_or(s.default_thread_block_size, d.is_cpu ? 32 : 256), d.max_block_threads);
   const int64_t blocks = d.resident_threads != 0 ? d.resident_threads / block : d.units * (d.is_cpu ? 1 : 4);
   const auto max_tile = static_cast<int64_t>(std::sqrt(static_cast<double>(d.max_block_threads)));
   return {{
@@ -36,8 +37,8 @@ std::array<ParamClass, 7> classes_for(const Settings& s, const DeviceInfo& d) {
 
 }  // namespace
 
-void resolve_params(const std::vector<DeclaredParam>& params, const Settings& settings, const DeviceInfo& device,
-                    Log& log) {
+void resolve_params(const std::vector<DeclaredParam>& params, const Settings& settings,
+                    const DeviceInfo& device, Log& log) {
   if (device.max_block_threads == 0) return;
   for (const ParamClass& known : classes_for(settings, device)) {
     for (const DeclaredParam& param : params) {
@@ -45,7 +46,8 @@ void resolve_params(const std::vector<DeclaredParam>& params, const Settings& se
       int64_t& value = *param.value;
       if (value == 0) {
         // Futhark's histograms are tuned for twice the usual grid.
-        const bool histogram = known.prefix == "grid_size" && param.name.find(".seghist_") != std::string::npos;
+        const bool histogram =
+            known.prefix == "grid_size" && param.name.find(".seghist_") != std::string::npos;
         value = known.preset * (histogram ? 2 : 1);
       } else if (value < 0 && known.prefix != "threshold") {
         throw Error(FUTHARK_RT_INVALID_ARGUMENT, "parameter {} is negative ({})", param.name, value);
@@ -72,7 +74,8 @@ void read_params(std::string_view text, FunctionRef<bool(const std::string&, int
     if (!value) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "line {} is not of the form name=integer", number);
     const std::string name(trimmed(line.substr(0, equals)));
     if (!set(name, *value))
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "line {}: cannot set '{}' to {}: unknown name or bad value", number, name, *value);
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "line {}: cannot set '{}' to {}: unknown name or bad value",
+                  number, name, *value);
   }
 }
 

@@ -16,8 +16,8 @@ constexpr int kRematches = 2;
 
 }  // namespace
 
-SearchResult search(const Candidate& start, const std::vector<std::span<const int64_t>>& choices, double seconds,
-                    FunctionRef<double(const Candidate&)> measure) {
+SearchResult search(const Candidate& start, const std::vector<std::span<const int64_t>>& choices,
+                    double seconds, FunctionRef<double(const Candidate&)> measure) {
   const int64_t began = now_ns();
   const auto in_time = [&] { return static_cast<double>(now_ns() - began) < seconds * 1e9; };
   const auto time_of = [&](const Candidate& candidate) {

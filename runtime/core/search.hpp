@@ -18,7 +18,7 @@ struct SearchResult {
 
 // Varies one parameter at a time, for as long as that helps and time remains. `measure` returns seconds, or a
 // negative number to reject a candidate. Throws if it rejects all of them.
-SearchResult search(const Candidate& start, const std::vector<std::span<const int64_t>>& choices, double seconds,
-                    FunctionRef<double(const Candidate&)> measure);
+SearchResult search(const Candidate& start, const std::vector<std::span<const int64_t>>& choices,
+                    double seconds, FunctionRef<double(const Candidate&)> measure);
 
 }  // namespace futhark_rt::core

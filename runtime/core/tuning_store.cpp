@@ -23,8 +23,8 @@ constexpr int kMaxDepth = 8;
 constexpr int64_t kAliasingStride = 1024;
 
 json to_json(const TuningKey& key, const Params& params) {
-  return {{"pattern", key.pattern}, {"element_bytes", key.element_bytes}, {"flags", key.flags},
-          {"size_class", key.size_class}, {"aliasing", key.aliasing}, {"params", params}};
+  return {{"pattern", key.pattern},       {"element_bytes", key.element_bytes}, {"flags", key.flags},
+          {"size_class", key.size_class}, {"aliasing", key.aliasing},           {"params", params}};
 }
 
 json to_json(const std::vector<TuningStore::Entry>& entries) {
@@ -63,8 +63,10 @@ std::string text_of(const json& value) { return value.dump(1, ' ', false, json::
 
 class FileLock {
  public:
-  explicit FileLock(const std::string& path) : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
-    if (descriptor_ < 0) throw Error(FUTHARK_RT_FAILED, "cannot write '{}': {}", path, std::generic_category().message(errno));
+  explicit FileLock(const std::string& path)
+      : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
+    if (descriptor_ < 0)
+      throw Error(FUTHARK_RT_FAILED, "cannot write '{}': {}", path, std::generic_category().message(errno));
     while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
     }
   }
@@ -77,9 +79,11 @@ class FileLock {
 
 }  // namespace
 
-TuningKey TuningKey::of(std::string pattern, int64_t element_bytes, int64_t flags, int64_t bytes, int64_t stride_bytes) {
+TuningKey TuningKey::of(std::string pattern, int64_t element_bytes, int64_t flags, int64_t bytes,
+                        int64_t stride_bytes) {
   const auto size_class = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(bytes)) + 1) / 4;
-  return {std::move(pattern), element_bytes, flags, size_class, stride_bytes != 0 && stride_bytes % kAliasingStride == 0};
+  return {std::move(pattern), element_bytes, flags, size_class,
+          stride_bytes != 0 && stride_bytes % kAliasingStride == 0};
 }
 
 void TuningStore::read() {
@@ -109,8 +113,11 @@ TuningStore::Lookup TuningStore::find(const TuningKey& key) {
 }
 
 void TuningStore::save(const TuningKey& key, const Params& params, double seconds) {
-  if (folder_.empty()) throw Error(FUTHARK_RT_UNAVAILABLE, "there is no tuning store while the cache (FUTHARK_RT_CACHE_DIR) is off");
-  if (!is_private_folder(folder_)) throw Error(FUTHARK_RT_FAILED, "'{}' is not a folder that only this user can write", folder_);
+  if (folder_.empty())
+    throw Error(FUTHARK_RT_UNAVAILABLE,
+                "there is no tuning store while the cache (FUTHARK_RT_CACHE_DIR) is off");
+  if (!is_private_folder(folder_))
+    throw Error(FUTHARK_RT_FAILED, "'{}' is not a folder that only this user can write", folder_);
   const std::lock_guard lock(mutex_);
   const FileLock between_processes(folder_ + "/tuning.lock");
   read();

@@ -16,7 +16,8 @@ struct TuningKey {
   int64_t size_class;
   bool aliasing;
 
-  static TuningKey of(std::string pattern, int64_t element_bytes, int64_t flags, int64_t bytes, int64_t stride_bytes);
+  static TuningKey of(std::string pattern, int64_t element_bytes, int64_t flags, int64_t bytes,
+                      int64_t stride_bytes);
   auto operator<=>(const TuningKey&) const = default;
 };
 

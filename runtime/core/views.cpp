@@ -9,18 +9,23 @@ namespace futhark_rt::core {
 namespace {
 
 lmad::Extents shape_of(const futhark_rt_view& view) { return {view.shape, static_cast<size_t>(view.rank)}; }
-lmad::Lmad lmad_of(const futhark_rt_view& view) { return {view.offset, {view.strides, static_cast<size_t>(view.rank)}}; }
+lmad::Lmad lmad_of(const futhark_rt_view& view) {
+  return {view.offset, {view.strides, static_cast<size_t>(view.rank)}};
+}
 
 const futhark_rt_view& checked(const futhark_rt_view* pointer, std::string_view argument) {
   const futhark_rt_view& view = required_struct(pointer, argument);
-  if (view.buffer == nullptr) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: its buffer is a null pointer", argument);
+  if (view.buffer == nullptr)
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: its buffer is a null pointer", argument);
   lmad::check_rank(argument, view.rank);
-  lmad::check_bounds(argument, view.element_bytes, shape_of(view), lmad_of(view), static_cast<int64_t>(view.buffer->bytes));
+  lmad::check_bounds(argument, view.element_bytes, shape_of(view), lmad_of(view),
+                     static_cast<int64_t>(view.buffer->bytes));
   return view;
 }
 
 void check_dim(int dim, int count) {
-  if (dim < 0 || dim >= count) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dim: {} is not one of {} dimensions", dim, count);
+  if (dim < 0 || dim >= count)
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dim: {} is not one of {} dimensions", dim, count);
 }
 
 // Strides of an empty view are unchecked and never used, so they may wrap.
@@ -28,23 +33,29 @@ int64_t multiply_add(int64_t a, int64_t b, int64_t c) {
   return static_cast<int64_t>(static_cast<uint64_t>(a) * static_cast<uint64_t>(b) + static_cast<uint64_t>(c));
 }
 
-lmad::Layout checked_layout(futhark_rt_context* owner, const futhark_rt_view* dst_view, const futhark_rt_view* src_view) {
+lmad::Layout checked_layout(futhark_rt_context* owner, const futhark_rt_view* dst_view,
+                            const futhark_rt_view* src_view) {
   const futhark_rt_view& dst = checked(dst_view, "dst");
   const futhark_rt_view& src = checked(src_view, "src");
   if (dst.buffer->owner != owner || src.buffer->owner != owner)
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: its buffer belongs to another context", dst.buffer->owner != owner ? "dst" : "src");
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: its buffer belongs to another context",
+                dst.buffer->owner != owner ? "dst" : "src");
   if (dst.element_bytes != src.element_bytes)
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dst has elements of {} bytes, and src of {}", dst.element_bytes, src.element_bytes);
-  if (dst.rank != src.rank) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dst has rank {}, and src {}", dst.rank, src.rank);
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dst has elements of {} bytes, and src of {}", dst.element_bytes,
+                src.element_bytes);
+  if (dst.rank != src.rank)
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "dst has rank {}, and src {}", dst.rank, src.rank);
   for (int i = 0; i < dst.rank; ++i)
     if (dst.shape[i] != src.shape[i])
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "shape[{}] is {} in dst, and {} in src", i, dst.shape[i], src.shape[i]);
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "shape[{}] is {} in dst, and {} in src", i, dst.shape[i],
+                  src.shape[i]);
   return lmad::make_layout(dst.element_bytes, shape_of(dst), lmad_of(dst), lmad_of(src));
 }
 
 }  // namespace
 
-void make_dense(futhark_rt_view& view, futhark_rt_buffer& buffer, int64_t element_bytes, int rank, const int64_t* shape) {
+void make_dense(futhark_rt_view& view, futhark_rt_buffer& buffer, int64_t element_bytes, int rank,
+                const int64_t* shape) {
   lmad::check_rank("rank", rank);
   if (rank > 0) required(shape, "shape");
   futhark_rt_view dense{view.struct_size, &buffer, element_bytes, 0, rank, {}, {}};
@@ -61,9 +72,11 @@ void slice(futhark_rt_view& view, int dim, int64_t start, int64_t count, int64_t
   check_dim(dim, checked(&view, "view").rank);
   const int64_t extent = view.shape[dim];
   int64_t last = 0;
-  if (count < 0 || (count > 0 && (__builtin_mul_overflow(count - 1, step, &last) || __builtin_add_overflow(last, start, &last) ||
-                                  std::min(start, last) < 0 || std::max(start, last) >= extent)))
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "start {}, count {} and step {} do not fit an extent of {}", start, count, step, extent);
+  if (count < 0 || (count > 0 && (__builtin_mul_overflow(count - 1, step, &last) ||
+                                  __builtin_add_overflow(last, start, &last) || std::min(start, last) < 0 ||
+                                  std::max(start, last) >= extent)))
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "start {}, count {} and step {} do not fit an extent of {}",
+                start, count, step, extent);
   if (count > 0) view.offset = multiply_add(start, view.strides[dim], view.offset);
   if (count > 1) view.strides[dim] = multiply_add(step, view.strides[dim], 0);
   view.shape[dim] = count;
@@ -80,7 +93,8 @@ void permute(futhark_rt_view& view, const int* order) {
   std::bitset<lmad::kMaxRank> seen;
   for (int i = 0; i < view.rank; ++i) {
     if (order[i] < 0 || order[i] >= view.rank || seen[static_cast<size_t>(order[i])])
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "order: not a permutation of {} dimensions, at order[{}] = {}", view.rank, i, order[i]);
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "order: not a permutation of {} dimensions, at order[{}] = {}",
+                  view.rank, i, order[i]);
     seen.set(static_cast<size_t>(order[i]));
     permuted.shape[i] = view.shape[order[i]];
     permuted.strides[i] = view.strides[order[i]];
@@ -99,14 +113,19 @@ void broadcast(futhark_rt_view& view, int dim, int64_t extent) {
   view = checked(&wider, "view");
 }
 
-CheckedCopy::CheckedCopy(futhark_rt_context* owner, Context& context, const futhark_rt_view* dst, const futhark_rt_view* src)
-    : context_(context), plan_(checked_layout(owner, dst, src)), dst_(dst->buffer->place), src_(src->buffer->place) {
+CheckedCopy::CheckedCopy(futhark_rt_context* owner, Context& context, const futhark_rt_view* dst,
+                         const futhark_rt_view* src)
+    : context_(context),
+      plan_(checked_layout(owner, dst, src)),
+      dst_(dst->buffer->place),
+      src_(src->buffer->place) {
   lmad::check_no_self_overlap("dst", plan_.layout());
 }
 
 bool CheckedCopy::may_overlap() const {
   if (dst_.on_device != src_.on_device) return false;
-  if (dst_.on_device && !context_.backend().info().has_flat_addresses && dst_.memory != src_.memory) return false;
+  if (dst_.on_device && !context_.backend().info().has_flat_addresses && dst_.memory != src_.memory)
+    return false;
   const lmad::Span dst = plan_.layout().dst_span();
   const lmad::Span src = plan_.layout().src_span();
   const auto distance = static_cast<int64_t>(src_.memory - dst_.memory);

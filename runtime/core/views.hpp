@@ -13,7 +13,8 @@ struct futhark_rt_buffer {
 namespace futhark_rt::core {
 
 // Each throws an error that names the argument, and leaves the view alone.
-void make_dense(futhark_rt_view& view, futhark_rt_buffer& buffer, int64_t element_bytes, int rank, const int64_t* shape);
+void make_dense(futhark_rt_view& view, futhark_rt_buffer& buffer, int64_t element_bytes, int rank,
+                const int64_t* shape);
 void slice(futhark_rt_view& view, int dim, int64_t start, int64_t count, int64_t step);
 void reverse(futhark_rt_view& view, int dim);
 void permute(futhark_rt_view& view, const int* order);
@@ -21,7 +22,8 @@ void broadcast(futhark_rt_view& view, int dim, int64_t extent);
 
 class CheckedCopy {
  public:
-  CheckedCopy(futhark_rt_context* owner, Context& context, const futhark_rt_view* dst, const futhark_rt_view* src);
+  CheckedCopy(futhark_rt_context* owner, Context& context, const futhark_rt_view* dst,
+              const futhark_rt_view* src);
 
   const lmad::Plan& plan() const { return plan_; }
   void run() const;
@@ -45,7 +47,8 @@ T& required(T* pointer, std::string_view argument) {
 template <class T>
 T& required_struct(T* pointer, std::string_view argument) {
   if (required(pointer, argument).struct_size < sizeof(T))
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: struct_size is {}, not {}", argument, pointer->struct_size, sizeof(T));
+    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: struct_size is {}, not {}", argument, pointer->struct_size,
+                sizeof(T));
   return *pointer;
 }
 

@@ -119,7 +119,8 @@ bool is_memcpyable(Extents shape, Extents dst_strides, Extents src_strides) {
   return layout.dims.empty();
 }
 
-std::optional<BatchedTranspose> as_batched_transpose(Extents shape, Extents dst_strides, Extents src_strides) {
+std::optional<BatchedTranspose> as_batched_transpose(Extents shape, Extents dst_strides,
+                                                     Extents src_strides) {
   const Dims dims = merged(shape, dst_strides, src_strides).dims;
   if (dims.size() != 2 && dims.size() != 3) return std::nullopt;
   const BatchedTranspose found{dims.size() == 3 ? dims[2].extent : 1, dims[0].extent, dims[1].extent};

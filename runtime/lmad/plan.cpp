@@ -38,7 +38,8 @@ std::string_view name_of(Kind kind) {
 int src_innermost(const Dims& dims) {
   int best = 0;
   for (int i = 1; i < dims.size(); ++i)
-    if (dims[i].src != 0 && (dims[best].src == 0 || std::abs(dims[i].src) < std::abs(dims[best].src))) best = i;
+    if (dims[i].src != 0 && (dims[best].src == 0 || std::abs(dims[i].src) < std::abs(dims[best].src)))
+      best = i;
   return best;
 }
 
@@ -106,7 +107,8 @@ Pieces::Pieces(const Layout& layout, int64_t max_bytes) : inner_(layout), cut_{1
   for (const Dim& dim : layout.dims) all.push_back(dim);
 
   int next = 0;
-  while (next < all.size() && all[next].extent <= max_bytes / inner_.bytes()) inner_.dims.push_back(all[next++]);
+  while (next < all.size() && all[next].extent <= max_bytes / inner_.bytes())
+    inner_.dims.push_back(all[next++]);
   if (next < all.size()) cut_ = all[next++];
   while (next < all.size()) outer_.push_back(all[next++]);
   step_ = max_bytes / inner_.bytes();

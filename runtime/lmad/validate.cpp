@@ -14,7 +14,8 @@ namespace {
 }  // namespace
 
 void check_rank(std::string_view argument, int rank) {
-  if (rank < 0 || rank > kMaxRank) refuse(argument, fmt::format("rank {} is outside 0 to {}", rank, kMaxRank));
+  if (rank < 0 || rank > kMaxRank)
+    refuse(argument, fmt::format("rank {} is outside 0 to {}", rank, kMaxRank));
 }
 
 int64_t check_shape(std::string_view argument, int64_t element_bytes, Extents shape) {

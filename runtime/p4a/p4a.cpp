@@ -25,7 +25,8 @@ struct Accelerator {
     const auto handle = reinterpret_cast<futhark_rt_handle>(address);
     auto block = blocks.upper_bound(handle);
     const bool inside = block != blocks.begin() && handle - (--block)->first < block->second.bytes;
-    return context.wrap(FUTHARK_RT_DEVICE, handle, inside ? block->second.bytes - (handle - block->first) : wanted);
+    return context.wrap(FUTHARK_RT_DEVICE, handle,
+                        inside ? block->second.bytes - (handle - block->first) : wanted);
   }
 };
 
@@ -52,8 +53,8 @@ struct Extent {
   size_t offset;
 };
 
-void copy_box(const char* function, bool to_accel, size_t element_size, std::initializer_list<Extent> box, const void* host,
-              const void* accel) noexcept {
+void copy_box(const char* function, bool to_accel, size_t element_size, std::initializer_list<Extent> box,
+              const void* host, const void* accel) noexcept {
   reporting_failure(function, [&](const Accelerator& accelerator) {
     std::vector<int64_t> sizes;
     std::vector<int64_t> block;
@@ -61,10 +62,12 @@ void copy_box(const char* function, bool to_accel, size_t element_size, std::ini
     size_t block_bytes = element_size;
     for (const Extent& extent : box) {
       if (extent.block > extent.size || extent.offset > extent.size - extent.block)
-        throw std::out_of_range("the box is outside the array: dimension " + std::to_string(sizes.size() + 1) + " has size " +
-                                std::to_string(extent.size) + ", block " + std::to_string(extent.block) + " and offset " +
-                                std::to_string(extent.offset));
-      if (__builtin_mul_overflow(host_bytes, extent.size, &host_bytes)) throw std::overflow_error("the array's size overflows");
+        throw std::out_of_range("the box is outside the array: dimension " +
+                                std::to_string(sizes.size() + 1) + " has size " +
+                                std::to_string(extent.size) + ", block " + std::to_string(extent.block) +
+                                " and offset " + std::to_string(extent.offset));
+      if (__builtin_mul_overflow(host_bytes, extent.size, &host_bytes))
+        throw std::overflow_error("the array's size overflows");
       block_bytes *= extent.block;
       sizes.push_back(static_cast<int64_t>(extent.size));
       block.push_back(static_cast<int64_t>(extent.block));
@@ -72,11 +75,13 @@ void copy_box(const char* function, bool to_accel, size_t element_size, std::ini
     if (block_bytes == 0) return;
 
     const Context& context = accelerator.context;
-    const Buffer host_buffer = context.wrap(FUTHARK_RT_HOST, reinterpret_cast<futhark_rt_handle>(host), host_bytes);
+    const Buffer host_buffer =
+        context.wrap(FUTHARK_RT_HOST, reinterpret_cast<futhark_rt_handle>(host), host_bytes);
     const Buffer accel_buffer = accelerator.from(accel, block_bytes);
     View in_array = host_buffer.view(static_cast<int64_t>(element_size), sizes);
     for (int dim = 0; const Extent& extent : box)
-      in_array = in_array.slice(dim++, static_cast<int64_t>(extent.offset), static_cast<int64_t>(extent.block));
+      in_array =
+          in_array.slice(dim++, static_cast<int64_t>(extent.offset), static_cast<int64_t>(extent.block));
     const View dense = accel_buffer.view(static_cast<int64_t>(element_size), block);
     to_accel ? context.copy(dense, in_array) : context.copy(in_array, dense);
     context.sync();
@@ -104,34 +109,44 @@ void P4A_accel_free(void* address) {
   });
 }
 
-void P4A_copy_to_accel(size_t element_size, const void* host, void* accel) { copy_box(__func__, true, element_size, {}, host, accel); }
+void P4A_copy_to_accel(size_t element_size, const void* host, void* accel) {
+  copy_box(__func__, true, element_size, {}, host, accel);
+}
 
-void P4A_copy_to_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, const void* host, void* accel) {
+void P4A_copy_to_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, const void* host,
+                          void* accel) {
   copy_box(__func__, true, element_size, {{size, block, offset}}, host, accel);
 }
 
-void P4A_copy_to_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2, size_t offset1,
-                          size_t offset2, const void* host, void* accel) {
+void P4A_copy_to_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2,
+                          size_t offset1, size_t offset2, const void* host, void* accel) {
   copy_box(__func__, true, element_size, {{size1, block1, offset1}, {size2, block2, offset2}}, host, accel);
 }
 
-void P4A_copy_to_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1, size_t block2,
-                          size_t block3, size_t offset1, size_t offset2, size_t offset3, const void* host, void* accel) {
-  copy_box(__func__, true, element_size, {{size1, block1, offset1}, {size2, block2, offset2}, {size3, block3, offset3}}, host, accel);
+void P4A_copy_to_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1,
+                          size_t block2, size_t block3, size_t offset1, size_t offset2, size_t offset3,
+                          const void* host, void* accel) {
+  copy_box(__func__, true, element_size,
+           {{size1, block1, offset1}, {size2, block2, offset2}, {size3, block3, offset3}}, host, accel);
 }
 
-void P4A_copy_from_accel(size_t element_size, void* host, const void* accel) { copy_box(__func__, false, element_size, {}, host, accel); }
+void P4A_copy_from_accel(size_t element_size, void* host, const void* accel) {
+  copy_box(__func__, false, element_size, {}, host, accel);
+}
 
-void P4A_copy_from_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, void* host, const void* accel) {
+void P4A_copy_from_accel_1d(size_t element_size, size_t size, size_t block, size_t offset, void* host,
+                            const void* accel) {
   copy_box(__func__, false, element_size, {{size, block, offset}}, host, accel);
 }
 
-void P4A_copy_from_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2, size_t offset1,
-                            size_t offset2, void* host, const void* accel) {
+void P4A_copy_from_accel_2d(size_t element_size, size_t size1, size_t size2, size_t block1, size_t block2,
+                            size_t offset1, size_t offset2, void* host, const void* accel) {
   copy_box(__func__, false, element_size, {{size1, block1, offset1}, {size2, block2, offset2}}, host, accel);
 }
 
-void P4A_copy_from_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1, size_t block2,
-                            size_t block3, size_t offset1, size_t offset2, size_t offset3, void* host, const void* accel) {
-  copy_box(__func__, false, element_size, {{size1, block1, offset1}, {size2, block2, offset2}, {size3, block3, offset3}}, host, accel);
+void P4A_copy_from_accel_3d(size_t element_size, size_t size1, size_t size2, size_t size3, size_t block1,
+                            size_t block2, size_t block3, size_t offset1, size_t offset2, size_t offset3,
+                            void* host, const void* accel) {
+  copy_box(__func__, false, element_size,
+           {{size1, block1, offset1}, {size2, block2, offset2}, {size3, block3, offset3}}, host, accel);
 }

@@ -2,11 +2,14 @@
 
 using namespace futhark_rt::core;
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
+                                      size_t size) {  // NOLINT(readability-identifier-naming)
   const std::string_view bytes(reinterpret_cast<const char*>(data), size);
   const std::string key = digest({"key"});
   // Whatever decodes is exactly what would have been written.
-  if (const auto payload = decode_cache_entry(key, bytes); payload && encode_cache_entry(key, *payload) != bytes) __builtin_trap();
+  if (const auto payload = decode_cache_entry(key, bytes);
+      payload && encode_cache_entry(key, *payload) != bytes)
+    __builtin_trap();
 
   std::string entry = encode_cache_entry(key, bytes);
   if (decode_cache_entry(key, entry) != bytes) __builtin_trap();

@@ -29,22 +29,27 @@ struct Input {
   }
 };
 
-void copy_plainly(const futhark_rt_view& dst, const futhark_rt_view& src, int dim, std::byte* to, const std::byte* from) {
+void copy_plainly(const futhark_rt_view& dst, const futhark_rt_view& src, int dim, std::byte* to,
+                  const std::byte* from) {
   if (dim == dst.rank) std::memcpy(to, from, static_cast<size_t>(dst.element_bytes));
   for (int64_t i = 0; dim < dst.rank && i < dst.shape[dim]; ++i)
-    copy_plainly(dst, src, dim + 1, to + i * dst.strides[dim] * dst.element_bytes, from + i * src.strides[dim] * dst.element_bytes);
+    copy_plainly(dst, src, dim + 1, to + i * dst.strides[dim] * dst.element_bytes,
+                 from + i * src.strides[dim] * dst.element_bytes);
 }
 
 std::vector<Context> make_contexts() {
   std::vector<Context> contexts;
   for (const char* isa : {"", "portable"})
-    for (const int64_t streaming : {0, 1 << 30}) contexts.emplace_back(Config().set("backend", "c").set("isa", isa).set_param("copy.streaming_bytes", streaming));
+    for (const int64_t streaming : {0, 1 << 30})
+      contexts.emplace_back(
+          Config().set("backend", "c").set("isa", isa).set_param("copy.streaming_bytes", streaming));
   return contexts;
 }
 
 }  // namespace
 
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NOLINT(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data,
+                                      size_t size) {  // NOLINT(readability-identifier-naming)
   static const std::vector<Context> contexts = make_contexts();
   static const std::vector<std::byte> noise = [] {
     std::vector<std::byte> bytes(kBytes);
@@ -59,7 +64,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
   const Buffer to = context.wrap(out);
   const Buffer from = in_place ? to : context.wrap(noise);
 
-  futhark_rt_view dst{sizeof dst, to.get(), in.number(), in.number(), static_cast<int>(in.byte() % 34), {}, {}};
+  futhark_rt_view dst{sizeof dst, to.get(), in.number(), in.number(), static_cast<int>(in.byte() % 34),
+                      {},         {}};
   futhark_rt_view src{sizeof src, from.get(), dst.element_bytes, in.number(), dst.rank, {}, {}};
   const size_t rank = std::min<size_t>(static_cast<size_t>(dst.rank), FUTHARK_RT_MAX_RANK);
   for (size_t i = 0; i < rank; ++i) {
@@ -73,10 +79,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {  // NO
     if (detail::adopt(futhark_rt_take_error(context.get())).empty()) __builtin_trap();
   } else if (std::count(dst.shape, dst.shape + rank, 0) == 0) {
     const std::vector<std::byte> before = in_place ? expected : noise;
-    copy_plainly(dst, src, 0, expected.data() + dst.offset * dst.element_bytes, before.data() + src.offset * dst.element_bytes);
+    copy_plainly(dst, src, 0, expected.data() + dst.offset * dst.element_bytes,
+                 before.data() + src.offset * dst.element_bytes);
     lmad::DeviceOptions options{256, 48 << 10};
     options.tuning.min_tiled_units = 0;
-    const lmad::Plan plan(dst.element_bytes, {dst.shape, rank}, {dst.offset, {dst.strides, rank}}, {src.offset, {src.strides, rank}});
+    const lmad::Plan plan(dst.element_bytes, {dst.shape, rank}, {dst.offset, {dst.strides, rank}},
+                          {src.offset, {src.strides, rank}});
     lmad::for_each_launch(plan, options, [&](const lmad::DeviceLaunch& launch) {
       if (launch.blocks <= 0 || launch.shared_bytes > options.max_shared_bytes) __builtin_trap();
     });

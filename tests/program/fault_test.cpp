@@ -17,7 +17,8 @@ struct Workload {
   int32_t corner = 0;
 
   bool succeeds(const Session& session) {
-    if (session.look_up(indices, squares) != 0 || session.on_matrix(futhark_entry_transposed, matrix, 300, transposed) != 0 ||
+    if (session.look_up(indices, squares) != 0 ||
+        session.on_matrix(futhark_entry_transposed, matrix, 300, transposed) != 0 ||
         session.corner(matrix, 300, corner) != 0)
       return false;
     char* report = futhark_context_report(session.context);
@@ -26,7 +27,10 @@ struct Workload {
     return reported && futhark_context_clear_caches(session.context) == 0;
   }
 
-  bool is_right() const { return squares == Ints{4, 900, 1} && transposed[1] == 200 && transposed.back() == matrix.back() && corner == 299 * 200; }
+  bool is_right() const {
+    return squares == Ints{4, 900, 1} && transposed[1] == 200 && transposed.back() == matrix.back() &&
+           corner == 299 * 200;
+  }
 };
 
 // Returns whether there was an n-th to fail.
@@ -82,7 +86,8 @@ TEST_CASE("after the device is lost, every call says so", "[faults]") {
   const Session session(true);
   Workload work;
   REQUIRE(work.succeeds(session));
-  injection::arm(Fault::lost_device, kBackend == "cuda" ? 3 : 1);  // past CUDA's query and push of the context
+  injection::arm(Fault::lost_device,
+                 kBackend == "cuda" ? 3 : 1);  // past CUDA's query and push of the context
   CHECK(futhark_context_sync(session.context) != 0);
   CHECK(injection::disarm());
   CHECK(session.error() == Has{"failed with"});

@@ -19,7 +19,9 @@ thread_local Fault armed = Fault::allocation;
 thread_local int64_t countdown = 0;  // 0: not armed, or already fired
 thread_local bool in_driver = false;
 
-bool strikes(bool driver_call) { return countdown > 0 && !in_driver && driver_call == (armed != Fault::allocation) && --countdown == 0; }
+bool strikes(bool driver_call) {
+  return countdown > 0 && !in_driver && driver_call == (armed != Fault::allocation) && --countdown == 0;
+}
 
 struct ObjectType {
   const char* name;
@@ -46,11 +48,14 @@ std::array<ObjectType, 14> types{{
 }};
 
 void count(std::string_view call) {
-  for (ObjectType& type : types) type.live += std::count(type.made_by.begin(), type.made_by.end(), call) - (type.released_by == call ? 1 : 0);
+  for (ObjectType& type : types)
+    type.live +=
+        std::count(type.made_by.begin(), type.made_by.end(), call) - (type.released_by == call ? 1 : 0);
 }
 
 bool is_release(std::string_view call) {
-  return std::any_of(types.begin(), types.end(), [&](const ObjectType& type) { return type.released_by == call; });
+  return std::any_of(types.begin(), types.end(),
+                     [&](const ObjectType& type) { return type.released_by == call; });
 }
 
 template <class Tag, class Function>
@@ -64,7 +69,8 @@ struct Interceptor<Tag, Result (*)(Args...)> {
   static Result call(Args... args) {
     const bool fails = strikes(true);
     // A release or a wait that fails has still had its effect; nothing could make up for one that had none.
-    if (fails && !is_release(name) && name != "clFinish" && name != "cuStreamSynchronize") return failure(args...);
+    if (fails && !is_release(name) && name != "clFinish" && name != "cuStreamSynchronize")
+      return failure(args...);
     in_driver = true;
     const Result result = real(args...);
     in_driver = false;
@@ -85,7 +91,8 @@ struct Interceptor<Tag, Result (*)(Args...)> {
       *last(args...) = opencl_code;
       return nullptr;
     } else {
-      return static_cast<Result>(std::is_enum_v<Result> ? (lost ? kCudaIllegalAddress : kCudaInvalidValue) : opencl_code);
+      return static_cast<Result>(std::is_enum_v<Result> ? (lost ? kCudaIllegalAddress : kCudaInvalidValue)
+                                                        : opencl_code);
     }
   }
 };
@@ -100,7 +107,8 @@ void intercept(Function& slot, std::string_view name, Tag /*unique*/) {
 
 void* allocate(size_t bytes, size_t alignment) {
   void* memory = nullptr;
-  return strikes(false) || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0 ? nullptr : memory;
+  return strikes(false) || posix_memalign(&memory, alignment, std::max<size_t>(bytes, 1)) != 0 ? nullptr
+                                                                                               : memory;
 }
 
 void* allocate_or_throw(size_t bytes, size_t alignment) {
@@ -148,9 +156,13 @@ extern "C" void* __wrap_mmap(void* at, size_t bytes, int protection, int flags, 
 }
 
 void* operator new(size_t bytes) { return injection::allocate_or_throw(bytes, 16); }
-void* operator new(size_t bytes, std::align_val_t a) { return injection::allocate_or_throw(bytes, static_cast<size_t>(a)); }
+void* operator new(size_t bytes, std::align_val_t a) {
+  return injection::allocate_or_throw(bytes, static_cast<size_t>(a));
+}
 void* operator new(size_t bytes, const std::nothrow_t&) noexcept { return injection::allocate(bytes, 16); }
-void* operator new(size_t bytes, std::align_val_t a, const std::nothrow_t&) noexcept { return injection::allocate(bytes, static_cast<size_t>(a)); }
+void* operator new(size_t bytes, std::align_val_t a, const std::nothrow_t&) noexcept {
+  return injection::allocate(bytes, static_cast<size_t>(a));
+}
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }

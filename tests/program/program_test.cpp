@@ -18,8 +18,8 @@ bool works(const Session& session) {
   Ints transposed(6);
   int32_t corner = 0;
   return session.look_up({2, 30, 1001}, squares) == 0 && squares == Ints{4, 900, 1} &&
-         session.on_matrix(futhark_entry_transposed, iota(6), 2, transposed) == 0 && transposed == Ints{0, 3, 1, 4, 2, 5} &&
-         session.corner(iota(6), 3, corner) == 0 && corner == 4;
+         session.on_matrix(futhark_entry_transposed, iota(6), 2, transposed) == 0 &&
+         transposed == Ints{0, 3, 1, 4, 2, 5} && session.corner(iota(6), 3, corner) == 0 && corner == 4;
 }
 
 template <class Work>
@@ -65,7 +65,11 @@ TEST_CASE("running out of memory is an error with the size, and the context stay
 TEST_CASE("a size that overflows, or that no machine has, is out of memory") {
   const Session session;
   constexpr int64_t kOne = 1;
-  for (const auto& [rows, columns] : {std::pair(kOne << 60, kOne), {kOne << 61, 1}, {(kOne << 61) + 1, 1}, {kOne << 55, 64}, {kOne << 50, 1}}) {
+  for (const auto& [rows, columns] : {std::pair(kOne << 60, kOne),
+                                      {kOne << 61, 1},
+                                      {(kOne << 61) + 1, 1},
+                                      {kOne << 55, 64},
+                                      {kOne << 50, 1}}) {
     CHECK(session.ones(rows, columns) == FUTHARK_OUT_OF_MEMORY);
     CHECK(session.error() == Has{"out of memory"});
   }
@@ -87,7 +91,8 @@ TEST_CASE("strided uploads and copies of rank 9 are right") {
   Ints crossed(512);
   Ints expected = iota(512);
   for (int32_t& value : expected) value ^= 0b101010101;
-  CHECK(session.on_matrix(futhark_entry_rank_nine, iota(512), 1, crossed, static_cast<futhark_i32_1d*>(nullptr)) == 0);
+  CHECK(session.on_matrix(futhark_entry_rank_nine, iota(512), 1, crossed,
+                          static_cast<futhark_i32_1d*>(nullptr)) == 0);
   CHECK(crossed == expected);
 }
 
@@ -132,7 +137,9 @@ TEST_CASE("a forked child makes its own context, or hears why it cannot", "[fork
   if (child == 0) {
     alarm(60);
     const Session own;
-    const bool right = on_gpu() ? own.error() == Has{"fork"} : works(own) && own.ones(1000, 1000) == 0;
+    const bool right = on_gpu()
+                           ? own.error() == Has{"fork"} && !works(*parent) && parent->error() == Has{"fork"}
+                           : works(own) && own.ones(1000, 1000) == 0;
     parent.reset();
     _exit(right ? 0 : 1);
   }
@@ -147,7 +154,8 @@ TEST_CASE("eight threads share a context", "[threads]") {
   CHECK(failures_in_eight_threads([&] {
           bool right = true;
           for (int round = 0; round < 20; ++round)
-            right &= works(session) && session.ones(300, 300) == 0 && !futhark_rt::detail::adopt(futhark_context_report(session.context)).empty();
+            right &= works(session) && session.ones(300, 300) == 0 &&
+                     !futhark_rt::detail::adopt(futhark_context_report(session.context)).empty();
           return right;
         }) == 0);
 }

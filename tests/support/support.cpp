@@ -22,7 +22,9 @@ std::vector<std::string> available(const std::vector<std::string>& wanted) {
   return found;
 }
 
-TempDir::TempDir() : path_(fs::temp_directory_path() / "futhark-rt-test-XXXXXX") { REQUIRE(mkdtemp(path_.data()) != nullptr); }
+TempDir::TempDir() : path_(fs::temp_directory_path() / "futhark-rt-test-XXXXXX") {
+  REQUIRE(mkdtemp(path_.data()) != nullptr);
+}
 
 TempDir::~TempDir() {
   std::error_code ignored;

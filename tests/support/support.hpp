@@ -14,7 +14,8 @@
 namespace support {
 
 // Those of `wanted` that have a device. Says why of each that is skipped.
-std::vector<std::string> available(const std::vector<std::string>& wanted = {"c", "multicore", "opencl", "cuda"});
+std::vector<std::string> available(const std::vector<std::string>& wanted = {"c", "multicore", "opencl",
+                                                                             "cuda"});
 inline std::vector<std::string> available_gpus() { return available({"opencl", "cuda"}); }
 
 class TempDir {
@@ -63,10 +64,15 @@ std::string message_of(const Action& action) {
 // For CHECK(text == Has{"part"}), which shows the text on failure.
 struct Has {
   std::string part;
-  friend bool operator==(const std::string& text, const Has& has) { return text.find(has.part) != std::string::npos; }
-  friend std::ostream& operator<<(std::ostream& out, const Has& has) { return out << "text with \"" << has.part << '"'; }
+  friend bool operator==(const std::string& text, const Has& has) {
+    return text.find(has.part) != std::string::npos;
+  }
+  friend std::ostream& operator<<(std::ostream& out, const Has& has) {
+    return out << "text with \"" << has.part << '"';
+  }
 };
 
 }  // namespace support
 
-#define CHECK_FAILS_WITH(expression, part) CHECK(support::message_of([&] { expression; }) == support::Has{part})
+#define CHECK_FAILS_WITH(expression, part) \
+  CHECK(support::message_of([&] { expression; }) == support::Has{part})

@@ -24,7 +24,7 @@ TEST_CASE("a bad view is refused by name, and nothing is written", "[api]") {
   Ints out(12, -1);
   const Buffer from = context.wrap(in);
   const Buffer to = context.wrap(out);
-  const auto refusal = [&](void (*spoil)(futhark_rt_view& dst, futhark_rt_view& src)) {
+  const auto refusal = [&](void (*spoil)(futhark_rt_view & dst, futhark_rt_view & src)) {
     futhark_rt_view dst = *to.view<int>({3, 4}).get();
     futhark_rt_view src = *from.view<int>({3, 4}).get();
     spoil(dst, src);
@@ -34,9 +34,12 @@ TEST_CASE("a bad view is refused by name, and nothing is written", "[api]") {
   };
   using support::Has;
   CHECK(refusal([](auto&, auto& src) { src.shape[1] = -4; }) == Has{"src: shape[1] is negative"});
-  CHECK(refusal([](auto& dst, auto&) { dst.shape[0] = INT64_MAX / 2; }) == Has{"dst: the size of its shape overflows"});
-  CHECK(refusal([](auto&, auto& src) { src.strides[0] = INT64_MIN; }) == Has{"src: its offset and strides overflow"});
-  CHECK(refusal([](auto&, auto& src) { src.offset = INT64_MAX; }) == Has{"src: its offset and strides overflow"});
+  CHECK(refusal([](auto& dst, auto&) { dst.shape[0] = INT64_MAX / 2; }) ==
+        Has{"dst: the size of its shape overflows"});
+  CHECK(refusal([](auto&, auto& src) { src.strides[0] = INT64_MIN; }) ==
+        Has{"src: its offset and strides overflow"});
+  CHECK(refusal([](auto&, auto& src) { src.offset = INT64_MAX; }) ==
+        Has{"src: its offset and strides overflow"});
   CHECK(refusal([](auto& dst, auto&) { dst.offset = 1; }) == Has{"dst: elements 1 to 12 reach outside"});
   CHECK(refusal([](auto&, auto& src) { src.strides[1] = -1; }) == Has{"src: elements -3 to 8 reach outside"});
   CHECK(refusal([](auto& dst, auto&) { dst.rank = 33; }) == Has{"dst: rank 33"});
@@ -44,10 +47,12 @@ TEST_CASE("a bad view is refused by name, and nothing is written", "[api]") {
   CHECK(refusal([](auto&, auto& src) { src.element_bytes = 0; }) == Has{"src: element size"});
   CHECK(refusal([](auto&, auto& src) { src.struct_size = 0; }) == Has{"src: struct_size"});
   CHECK(refusal([](auto&, auto& src) { src.shape[0] = 2; }) == Has{"shape[0] is 3 in dst, and 2 in src"});
-  CHECK(refusal([](auto& dst, auto&) { dst.strides[0] = 3; }) == Has{"dst: its strides do not nest, so it may overlap itself"});
+  CHECK(refusal([](auto& dst, auto&) { dst.strides[0] = 3; }) ==
+        Has{"dst: its strides do not nest, so it may overlap itself"});
   CHECK(refusal([](auto& dst, auto&) { dst.strides[0] = 0; }) == Has{"may overlap itself"});
 
-  CHECK_FAILS_WITH(context.check(futhark_rt_copy(context.get(), nullptr, from.view<int>({12}).get())), "dst is a null pointer");
+  CHECK_FAILS_WITH(context.check(futhark_rt_copy(context.get(), nullptr, from.view<int>({12}).get())),
+                   "dst is a null pointer");
   CHECK_FAILS_WITH(Context().copy(to.view<int>({12}), from.view<int>({12})), "another context");
   CHECK_FAILS_WITH(context.wrap(FUTHARK_RT_HOST, 0, 8), "memory is a null pointer");
   CHECK_FAILS_WITH(from.view<int>({13}), "outside its buffer");
@@ -64,7 +69,9 @@ TEST_CASE("views compose, and a plan runs again on new data", "[api]") {
     const Buffer from = context.wrap(in);
     const Buffer to = context.wrap(out);
     const Buffer device = context.allocate(FUTHARK_RT_DEVICE, 12 * sizeof(int));
-    const CopyPlan plan = context.plan(to.view<int>({2, 2, 2}), device.view<int>({3, 4}).slice(0, 0, 2, 2).slice(1, 1, 2).reverse(0).permute({1, 0}).broadcast(1, 2));
+    const CopyPlan plan = context.plan(
+        to.view<int>({2, 2, 2}),
+        device.view<int>({3, 4}).slice(0, 0, 2, 2).slice(1, 1, 2).reverse(0).permute({1, 0}).broadcast(1, 2));
     context.copy(device.view<int>({12}), from.view<int>({12}));
     plan.run();
     CHECK(out == Ints{9, 1, 9, 1, 10, 2, 10, 2});
@@ -85,8 +92,12 @@ TEST_CASE("overlapping views copy as if the source were read first", "[api]") {
       context.copy(context.wrap(values).view<int>({9}), device.view<int>({9}));
       return values;
     };
-    CHECK(after([](const Context& c, const Buffer& b) { c.copy(b.view<int>({3, 3}), b.view<int>({3, 3}).permute({1, 0})); }) == Ints{0, 3, 6, 1, 4, 7, 2, 5, 8});
-    CHECK(after([](const Context& c, const Buffer& b) { c.copy(b.view<int>({9}).slice(0, 1, 8), b.view<int>({8})); }) == Ints{0, 0, 1, 2, 3, 4, 5, 6, 7});
+    CHECK(after([](const Context& c, const Buffer& b) {
+            c.copy(b.view<int>({3, 3}), b.view<int>({3, 3}).permute({1, 0}));
+          }) == Ints{0, 3, 6, 1, 4, 7, 2, 5, 8});
+    CHECK(after([](const Context& c, const Buffer& b) {
+            c.copy(b.view<int>({9}).slice(0, 1, 8), b.view<int>({8}));
+          }) == Ints{0, 0, 1, 2, 3, 4, 5, 6, 7});
     // Through a second buffer around the same memory.
     CHECK(after([](const Context& c, const Buffer& b) {
             c.copy(c.wrap(FUTHARK_RT_DEVICE, b.handle(), 36).view<int>({9}), b.view<int>({9}).reverse(0));

@@ -7,16 +7,24 @@ namespace {
 
 Params read(std::string_view text) {
   Params params;
-  read_params(text, [&](const std::string& name, int64_t value) { return name != "unknown" && params.emplace(name, value).second; });
+  read_params(text, [&](const std::string& name, int64_t value) {
+    return name != "unknown" && params.emplace(name, value).second;
+  });
   return params;
 }
 
 }  // namespace
 
 TEST_CASE("a malformed variable is an error that names it", "[core]") {
-  for (const auto& [name, value] : {std::pair("FUTHARK_RT_THREADS", "many"), {"FUTHARK_RT_THREADS", "-1"}, {"FUTHARK_RT_THREADS", "99999"},
-                                    {"FUTHARK_RT_MEMORY_LIMIT", "12X"}, {"FUTHARK_RT_MEMORY_LIMIT", "99999999999G"}, {"FUTHARK_RT_LOG", "yes"},
-                                    {"FUTHARK_RT_BACKEND", "metal"}, {"FUTHARK_RT_ISA", "mmx"}, {"FUTHARK_RT_PROFILE", "/no/such/folder/p.json"}}) {
+  for (const auto& [name, value] : {std::pair("FUTHARK_RT_THREADS", "many"),
+                                    {"FUTHARK_RT_THREADS", "-1"},
+                                    {"FUTHARK_RT_THREADS", "99999"},
+                                    {"FUTHARK_RT_MEMORY_LIMIT", "12X"},
+                                    {"FUTHARK_RT_MEMORY_LIMIT", "99999999999G"},
+                                    {"FUTHARK_RT_LOG", "yes"},
+                                    {"FUTHARK_RT_BACKEND", "metal"},
+                                    {"FUTHARK_RT_ISA", "mmx"},
+                                    {"FUTHARK_RT_PROFILE", "/no/such/folder/p.json"}}) {
     const support::ScopedEnv variable(name, value);
     const std::string message = support::message_of([] { futhark_rt::Context(); });
     CHECK(message == support::Has{name});
@@ -33,8 +41,10 @@ TEST_CASE("keys win over variables, and NULL restores the default", "[core]") {
   config.set("threads", nullptr);
   CHECK(config.resolve().threads == 5);
   CHECK(config.resolve().memory_limit == int64_t{3} << 30);
-  CHECK_FAILS_WITH(futhark_rt::Context(futhark_rt::Config().set("colour", "red")), "'colour' is not a config key");
-  CHECK_FAILS_WITH(futhark_rt::Context(futhark_rt::Config().set_param("copy.threads", 100)), "copy.threads: 100 is not a power of two");
+  CHECK_FAILS_WITH(futhark_rt::Context(futhark_rt::Config().set("colour", "red")),
+                   "'colour' is not a config key");
+  CHECK_FAILS_WITH(futhark_rt::Context(futhark_rt::Config().set_param("copy.threads", 100)),
+                   "copy.threads: 100 is not a power of two");
 }
 
 TEST_CASE("a tuning file means the same however it was saved", "[core]") {
@@ -54,9 +64,13 @@ TEST_CASE("parameters get their class's default and limit", "[core]") {
   gpu.max_block_threads = 1024;
   gpu.max_grid_param = 1 << 30;
   std::vector<int64_t> values{0, 4096, 0, 0, 0, int64_t{1} << 40, 0};
-  const std::vector<std::pair<std::string, std::string>> names{
-      {"a", "thread_block_size"}, {"b", "thread_block_size"}, {"c", "grid_size"}, {"m.seghist_d", "grid_size"},
-      {"e", "threshold(def, )"},  {"f", "threshold(def, )"},  {"g", "custom"}};
+  const std::vector<std::pair<std::string, std::string>> names{{"a", "thread_block_size"},
+                                                               {"b", "thread_block_size"},
+                                                               {"c", "grid_size"},
+                                                               {"m.seghist_d", "grid_size"},
+                                                               {"e", "threshold(def, )"},
+                                                               {"f", "threshold(def, )"},
+                                                               {"g", "custom"}};
   std::vector<DeclaredParam> params;
   for (size_t i = 0; i < values.size(); ++i) params.push_back({names[i].first, names[i].second, &values[i]});
   Log log({}, {});

@@ -31,14 +31,17 @@ Config config_for(const std::string& backend, bool lowered) {
   return config;
 }
 
-lmad::Plan plan_of(const Case& c) { return {c.element_bytes, c.shape, {c.dst.offset, c.dst.strides}, {c.src.offset, c.src.strides}}; }
+lmad::Plan plan_of(const Case& c) {
+  return {c.element_bytes, c.shape, {c.dst.offset, c.dst.strides}, {c.src.offset, c.src.strides}};
+}
 
 std::set<lmad::DeviceKernel> kernels_for(const std::vector<Case>& cases, const lmad::DeviceOptions& options) {
   std::set<lmad::DeviceKernel> kernels;
   bool within_limits = true;
   for (const Case& c : cases) {
     lmad::for_each_launch(plan_of(c), options, [&](const lmad::DeviceLaunch& launch) {
-      within_limits &= launch.kernel.threads <= options.max_threads && launch.shared_bytes <= options.max_shared_bytes;
+      within_limits &=
+          launch.kernel.threads <= options.max_threads && launch.shared_bytes <= options.max_shared_bytes;
       kernels.insert(launch.kernel);
     });
   }
@@ -66,7 +69,9 @@ struct ToyAccelerator {
       self.memory[*out = self.next++].resize(bytes);
       return FUTHARK_RT_OK;
     };
-    t.release = [](void* user, futhark_rt_handle block) { static_cast<ToyAccelerator*>(user)->memory.erase(block); };
+    t.release = [](void* user, futhark_rt_handle block) {
+      static_cast<ToyAccelerator*>(user)->memory.erase(block);
+    };
     t.write = [](void* user, futhark_rt_handle dst, size_t offset, const void* src, size_t bytes) {
       std::memcpy(at(user, dst, offset, bytes), src, bytes);
       return FUTHARK_RT_OK;
@@ -85,7 +90,9 @@ TEST_CASE("the reference notices a wrong element and a written gap", "[host]") {
   const Context context(config_for("c", false));
   const Case copy{"gaps", "", 1, {2}, {0, {2}}, {0, {1}}};
   const std::vector src{std::byte{1}, std::byte{2}};
-  const auto accepts = [&](std::vector<std::byte> dst) { return matches_reference(context, copy, dst, src.data()); };
+  const auto accepts = [&](std::vector<std::byte> dst) {
+    return matches_reference(context, copy, dst, src.data());
+  };
   CHECK(accepts({src[0], kPoison, src[1]}));
   CHECK_FALSE(accepts({src[1], kPoison, src[0]}));
   CHECK_FALSE(accepts({src[0], src[0], src[1]}));
@@ -96,7 +103,8 @@ TEST_CASE("host copies conform, on every instruction set", "[host]") {
   for (const lmad::HostKernels* kernels : lmad::supported_host_kernels()) {
     for (const auto& [backend, lowered] : {std::pair("c", false), {"c", true}, {"multicore", true}}) {
       INFO(kernels->name << " on " << backend << (lowered ? ", streaming" : ""));
-      CHECK(run_conformance(Context(config_for(backend, lowered).set("isa", kernels->name)), cases) == Failures{});
+      CHECK(run_conformance(Context(config_for(backend, lowered).set("isa", kernels->name)), cases) ==
+            Failures{});
     }
   }
 }
@@ -148,7 +156,8 @@ TEST_CASE("a few dozen kernels serve every layout, and NVRTC compiles each", "[d
   std::vector<Case> cases = all_cases(3000);
   const std::set<lmad::DeviceKernel> kernels = kernels_for(cases, options);
   CHECK(kernels.size() <= 27);
-  CHECK(std::count_if(kernels.begin(), kernels.end(), [](const auto& k) { return k.family == lmad::DeviceKernel::Family::tile; }) == 15);
+  CHECK(std::count_if(kernels.begin(), kernels.end(),
+                      [](const auto& k) { return k.family == lmad::DeviceKernel::Family::tile; }) == 15);
 #if HAS_CUDA
   for (const lmad::DeviceKernel& kernel : kernels) {
     const std::string source = kernel.source(lmad::Dialect::cuda);
@@ -175,7 +184,8 @@ TEST_CASE("copies of more than 2^32 elements are right", "[.large]") {
       continue;
     }
     const futhark_rt_space space = backend == "multicore" ? FUTHARK_RT_HOST : FUTHARK_RT_DEVICE;
-    CHECK(passes(context, {"square", "", 1, {kRows, kColumns}, {0, {kColumns, 1}}, {0, {1, kRows}}}, {space, space}, 0));
+    CHECK(passes(context, {"square", "", 1, {kRows, kColumns}, {0, {kColumns, 1}}, {0, {1, kRows}}},
+                 {space, space}, 0));
     CHECK(passes(context, {"planes", "", 1, {2, kLong}, {0, {kLong, 1}}, {0, {1, 2}}}, {space, space}, 0));
   }
 }

@@ -28,7 +28,9 @@ TEST_CASE("the first error wins", "[api]") {
   CHECK(futhark_rt_parallel_for(context.get(), 1, nullptr, nullptr) == FUTHARK_RT_INVALID_ARGUMENT);
   CHECK(detail::adopt(futhark_rt_take_error(context.get())) == Has{"out of memory"});
   CHECK(futhark_rt_take_error(context.get()) == nullptr);
-  CHECK_FAILS_WITH(context.parallel_for(9, [](int64_t, int64_t) { throw std::runtime_error("from the body"); }), "from the body");
+  CHECK_FAILS_WITH(
+      context.parallel_for(9, [](int64_t, int64_t) { throw std::runtime_error("from the body"); }),
+      "from the body");
   CHECK_FAILS_WITH(context.build("x"), "has no kernels");
 }
 
@@ -36,11 +38,19 @@ TEST_CASE("constants are set up once, and torn down in reverse, also after a fai
   std::string trail;
   {
     const Context context;
-    const auto good = [](void* user) { return static_cast<int>(static_cast<std::string*>(user)->append("a").empty()); };
-    const auto bad = [](void* user) { return static_cast<int>(static_cast<std::string*>(user)->append("b").size()); };
+    const auto good = [](void* user) {
+      return static_cast<int>(static_cast<std::string*>(user)->append("a").empty());
+    };
+    const auto bad = [](void* user) {
+      return static_cast<int>(static_cast<std::string*>(user)->append("b").size());
+    };
     for (int round = 0; round < 2; ++round) {
-      CHECK(futhark_rt_once(context.get(), good, [](void* user) { static_cast<std::string*>(user)->append("A"); }, &trail) == FUTHARK_RT_OK);
-      CHECK(futhark_rt_once(context.get(), bad, [](void* user) { static_cast<std::string*>(user)->append("B"); }, &trail) == FUTHARK_RT_FAILED);
+      CHECK(futhark_rt_once(
+                context.get(), good, [](void* user) { static_cast<std::string*>(user)->append("A"); },
+                &trail) == FUTHARK_RT_OK);
+      CHECK(futhark_rt_once(
+                context.get(), bad, [](void* user) { static_cast<std::string*>(user)->append("B"); },
+                &trail) == FUTHARK_RT_FAILED);
     }
   }
   CHECK(trail == "abBA");
@@ -69,9 +79,11 @@ TEST_CASE("a copy's event has its kind, shape and strides, on one clock with the
     const bool copy_first = events[0].at("category") == "copy";
     const json& copy = events[copy_first ? 0 : 1];
     const json& span = events[copy_first ? 1 : 0];
-    CHECK(copy.at("details") == json::parse(R"({"kind":"transpose","bytes":240000,"element_bytes":4,"shape":[200,300],
+    CHECK(copy.at("details") ==
+          json::parse(R"({"kind":"transpose","bytes":240000,"element_bytes":4,"shape":[200,300],
                                                 "dst_strides":[1200,4],"src_strides":[4,800]})"));
-    const double middle = copy.at("start").get<double>() + copy.at("duration").get<double>() / 2 - span.at("start").get<double>();
+    const double middle = copy.at("start").get<double>() + copy.at("duration").get<double>() / 2 -
+                          span.at("start").get<double>();
     constexpr double kClockSlack = 50'000;
     CHECK(middle > -kClockSlack);
     CHECK(middle < span.at("duration").get<double>() + kClockSlack);
@@ -84,7 +96,8 @@ TEST_CASE("a report is valid JSON whatever the names, capped, and pausable", "[a
   futhark_rt_pause_profiling(context.get(), 1);
   { const Span unseen(context, "paused"); }
   futhark_rt_pause_profiling(context.get(), 0);
-  for (const char* name : {"C:\\dir\t\"x\"\x01", "bad\xFF", "third", "fourth", "fifth"}) const Span span(context, name);
+  for (const char* name : {"C:\\dir\t\"x\"\x01", "bad\xFF", "third", "fourth", "fifth"})
+    const Span span(context, name);
   const json report = json::parse(context.report());
   CHECK(names_in(report, "span") == Names{"C:\\dir\t\"x\"\x01", "bad\xEF\xBF\xBD", "third"});
   CHECK(report.at("dropped_events") == 2);
@@ -108,7 +121,9 @@ TEST_CASE("the profile file has its own sink, and overwrites nothing", "[api]") 
 TEST_CASE("the log goes to the caller's callback", "[api]") {
   std::string log;
   Config config;
-  futhark_rt_config_set_log(config.set("backend", "c").get(), [](void* user, const char* line) { *static_cast<std::string*>(user) += line; }, &log);
+  futhark_rt_config_set_log(
+      config.set("backend", "c").get(),
+      [](void* user, const char* line) { *static_cast<std::string*>(user) += line; }, &log);
   const Context context(config);
   CHECK(log == Has{"backend c on"});
 }
@@ -128,7 +143,9 @@ TEST_CASE("tuned parameters reach the next context, behind those set by name", "
   const std::array<int64_t, 2> sizes{16, 32};
   const futhark_rt_choices choices{sizes.data(), sizes.size()};
   futhark_rt_param tile{"TILE", 8};
-  futhark_rt_search search{sizeof search, 1e9, [](void*, const futhark_rt_param* p, size_t) { return p->value == 16 ? 1.0 : 2.0; }, nullptr, 0, 0};
+  futhark_rt_search search{
+      sizeof search, 1e9, [](void*, const futhark_rt_param* p, size_t) { return p->value == 16 ? 1.0 : 2.0; },
+      nullptr,       0,   0};
   tuner.check(futhark_rt_tune(tuner.get(), &key, &tile, &choices, 1, &search));
   CHECK(search.after == 1.0);
   CHECK(look_up(Context(config)) == 16);
@@ -147,7 +164,12 @@ TEST_CASE("a tuned copy's parameters are used by later contexts", "[api]") {
     const Buffer a = context.allocate(FUTHARK_RT_HOST, 4 << 20);
     const Buffer b = context.allocate(FUTHARK_RT_HOST, 4 << 20);
     const CopyPlan plan = context.plan(a.view<int>({1000, 1000}), b.view<int>({1000, 1000}).permute({1, 0}));
-    futhark_rt_search search{sizeof search, 1e9, [](void*, const futhark_rt_param* p, size_t) { return p->value == 4096 ? 1.0 : 2.0; }, nullptr, 0, 0};
+    futhark_rt_search search{sizeof search,
+                             1e9,
+                             [](void*, const futhark_rt_param* p, size_t) { return p->value == 4096 ? 1.0 : 2.0; },
+                             nullptr,
+                             0,
+                             0};
     if (tunes) context.check(futhark_rt_plan_tune(plan.get(), &search));
     plan.run();
     char* dump = nullptr;

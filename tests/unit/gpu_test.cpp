@@ -6,12 +6,14 @@ using support::Has;
 
 namespace {
 
-constexpr const char* kSource = "KERNEL set(GLOBAL int* out, int more) { out[THREAD(0)] = BASE + more + THREAD(0); }";
+constexpr const char* kSource =
+    "KERNEL set(GLOBAL int* out, int more) { out[THREAD(0)] = BASE + more + THREAD(0); }";
 
 std::vector<int> run_kernel(const Context& context, int64_t base) {
   std::vector<int> out(2);
   const Buffer device = context.allocate(FUTHARK_RT_DEVICE, 8);
-  context.build(in_dialect(context, kSource), {{"BASE", base}}).launch("set", {{1, 1, 1}, {2, 1, 1}}, device, 5);
+  context.build(in_dialect(context, kSource), {{"BASE", base}})
+      .launch("set", {{1, 1, 1}, {2, 1, 1}}, device, 5);
   context.copy(context.wrap(out).view<int>({2}), device.view<int>({2}));
   return out;
 }
@@ -22,7 +24,8 @@ TEST_CASE("a user's kernel is compiled once, and again only if it or the cache c
   for (const std::string& backend : support::available_gpus()) {
     const support::TempDir dir;
     const auto report_of_run = [&](int base) {
-      const Context context(Config().set("backend", backend).set("cache_dir", dir.path()).set("profile", "1"));
+      const Context context(
+          Config().set("backend", backend).set("cache_dir", dir.path()).set("profile", "1"));
       CHECK(run_kernel(context, base) == std::vector{base + 5, base + 6});
       return context.report();
     };
@@ -44,13 +47,16 @@ TEST_CASE("a user's kernel is compiled once, and again only if it or the cache c
 TEST_CASE("mistakes with devices and kernels are errors that say what is wrong", "[api]") {
   for (const std::string& backend : support::available_gpus()) {
     const Context context(Config().set("backend", backend));
-    CHECK_FAILS_WITH(Context(Config().set("backend", backend).set("device", "no such card")), context.info().name);
-    CHECK_FAILS_WITH(context.build(in_dialect(context, "KERNEL k() { undeclared_name; }")), "undeclared_name");
+    CHECK_FAILS_WITH(Context(Config().set("backend", backend).set("device", "no such card")),
+                     context.info().name);
+    CHECK_FAILS_WITH(context.build(in_dialect(context, "KERNEL k() { undeclared_name; }")),
+                     "undeclared_name");
     CHECK_FAILS_WITH(context.build("", {{"A -DB", 1}}), "not an identifier");
     const Module module = context.build(in_dialect(context, kSource), {{"BASE", 0}});
     CHECK_FAILS_WITH(module.launch("other", {}), "no kernel 'other'");
     CHECK_FAILS_WITH(module.launch("set", {{1, 1, 1}, {1, 1, 1}, 1 << 30}), "bytes of shared memory");
-    CHECK_FAILS_WITH(context.allocate(FUTHARK_RT_DEVICE, size_t{1} << 50), backend == "cuda" ? "--unified-memory=1" : "out of memory");
+    CHECK_FAILS_WITH(context.allocate(FUTHARK_RT_DEVICE, size_t{1} << 50),
+                     backend == "cuda" ? "--unified-memory=1" : "out of memory");
     CHECK(run_kernel(context, 0) == std::vector{5, 6});
   }
 }

@@ -23,13 +23,16 @@ DimList dims_after(void (*pass)(Layout&), const DimList& dims) {
   return {layout.dims.begin(), layout.dims.end()};
 }
 
-Plan plan_of(int64_t element, const Numbers& shape, const Numbers& dst, const Numbers& src) { return {element, shape, {0, dst}, {0, src}}; }
+Plan plan_of(int64_t element, const Numbers& shape, const Numbers& dst, const Numbers& src) {
+  return {element, shape, {0, dst}, {0, src}};
+}
 
 std::set<std::pair<int64_t, int64_t>> bytes_moved(const Layout& layout) {
   std::set<std::pair<int64_t, int64_t>> moves;
   Odometer at(layout.dims);
   for (int64_t i = layout.dims.count(); i > 0; --i, at.advance())
-    for (int64_t byte = 0; byte < layout.element; ++byte) moves.emplace(layout.dst + at.dst + byte, layout.src + at.src + byte);
+    for (int64_t byte = 0; byte < layout.element; ++byte)
+      moves.emplace(layout.dst + at.dst + byte, layout.src + at.src + byte);
   return moves;
 }
 
@@ -49,7 +52,8 @@ TEST_CASE("a descending destination is flipped, with its source", "[lmad]") {
 }
 
 TEST_CASE("dimensions are sorted by destination stride", "[lmad]") {
-  CHECK(dims_after(sort_by_dst_stride, {{2, 48, 1}, {3, 4, 2}, {4, 12, 3}}) == DimList{{3, 4, 2}, {4, 12, 3}, {2, 48, 1}});
+  CHECK(dims_after(sort_by_dst_stride, {{2, 48, 1}, {3, 4, 2}, {4, 12, 3}}) ==
+        DimList{{3, 4, 2}, {4, 12, 3}, {2, 48, 1}});
 }
 
 TEST_CASE("neighbours merge only if they follow on in both sides", "[lmad]") {
@@ -80,7 +84,8 @@ TEST_CASE("each kind of copy is recognised", "[lmad]") {
 }
 
 TEST_CASE("a plan prints itself", "[lmad]") {
-  CHECK(plan_of(4, {200, 300}, {300, 1}, {1, 200}).describe() == "transpose 4B [200,300] dst[1200,4] src[4,800]");
+  CHECK(plan_of(4, {200, 300}, {300, 1}, {1, 200}).describe() ==
+        "transpose 4B [200,300] dst[1200,4] src[4,800]");
 }
 
 TEST_CASE("sizes beyond 32 bits stay whole", "[lmad]") {
@@ -90,7 +95,8 @@ TEST_CASE("sizes beyond 32 bits stay whole", "[lmad]") {
 }
 
 TEST_CASE("pieces cover a layout exactly, within their size", "[lmad]") {
-  for (const Plan& plan : {plan_of(4, {7, 9, 5}, {45, 5, 1}, {1, 7, 63}), plan_of(300, {3}, {1}, {-2}), plan_of(1, {1000}, {1}, {1})}) {
+  for (const Plan& plan : {plan_of(4, {7, 9, 5}, {45, 5, 1}, {1, 7, 63}), plan_of(300, {3}, {1}, {-2}),
+                           plan_of(1, {1000}, {1}, {1})}) {
     for (const int64_t limit : {1, 7, 64, 200, 5000}) {
       const Pieces pieces(plan.layout(), limit);
       std::set<std::pair<int64_t, int64_t>> moves;
@@ -121,8 +127,10 @@ TEST_CASE("the public predicates", "[lmad]") {
   Numbers extents(3);
   CHECK(futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), swapped.data(), extents.data()));
   CHECK(extents == Numbers{2, 4, 3});
-  CHECK(futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), Numbers{3, 1, 6}.data(), extents.data()));
+  CHECK(futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), Numbers{3, 1, 6}.data(),
+                                        extents.data()));
   CHECK(extents == Numbers{1, 4, 6});
   CHECK_FALSE(futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), row_major.data(), nullptr));
-  CHECK_FALSE(futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), Numbers{1, 2, 6}.data(), nullptr));
+  CHECK_FALSE(
+      futhark_rt_is_batched_transpose(3, shape.data(), row_major.data(), Numbers{1, 2, 6}.data(), nullptr));
 }

@@ -54,7 +54,8 @@ TEST_CASE_METHOD(Fixture, "a block is reused only for a size close to its own", 
   CHECK(memory.used == 0);
 }
 
-TEST_CASE_METHOD(Fixture, "sizes that keep changing do not grow the pool, and the oldest go first", "[core]") {
+TEST_CASE_METHOD(Fixture, "sizes that keep changing do not grow the pool, and the oldest go first",
+                 "[core]") {
   BlockPool pool(memory, "test", 0, 0, events);
   for (size_t size = 10 * kMiB; size < 500 * kMiB; size += 3 * kMiB) {
     use_once(pool, size);

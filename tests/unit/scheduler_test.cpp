@@ -48,10 +48,11 @@ TEST_CASE("nested loops cover every iteration once, at any depth and thread coun
     std::vector<int> visits(size_t{4} * 4 * 4 * 4 * 4 * 4);
     const std::function<int(int64_t, int)> nest = [&](int64_t prefix, int depth) {
       if (depth == 6) return visits[static_cast<size_t>(prefix)]++;
-      return run(*scheduler, 3, depth % 2 == 0 ? 0 : FUTHARK_RT_LOOP_ANY_SPLIT, 4, [&](int64_t begin, int64_t end, int /*id*/) {
-        for (; begin < end; ++begin) nest(prefix * 4 + begin, depth + 1);
-        return 0;
-      });
+      return run(*scheduler, 3, depth % 2 == 0 ? 0 : FUTHARK_RT_LOOP_ANY_SPLIT, 4,
+                 [&](int64_t begin, int64_t end, int /*id*/) {
+                   for (; begin < end; ++begin) nest(prefix * 4 + begin, depth + 1);
+                   return 0;
+                 });
     };
     nest(0, 0);
     scheduler->for_each(std::ssize(visits), [&](int64_t i) { ++visits[static_cast<size_t>(i)]; });

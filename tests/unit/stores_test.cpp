@@ -18,7 +18,8 @@ const DeviceInfo kDevice{"cuda", "card", "card, driver 1"};
 const TuningKey kKey = TuningKey::of("gemm", 4, 0, 1 << 20, 4000);
 
 // Version 1, as released. It must keep opening.
-constexpr const char* kStoreV1 = R"({"format":"futhark-rt-tuning","version":1,"entries":[{"backend":"cuda","device":"card, driver 1",
+constexpr const char* kStoreV1 =
+    R"({"format":"futhark-rt-tuning","version":1,"entries":[{"backend":"cuda","device":"card, driver 1",
 "pattern":"gemm","element_bytes":4,"flags":0,"size_class":5,"aliasing":false,"params":{"TILE":32},"seconds":0.5}]})";
 
 }  // namespace
@@ -61,14 +62,17 @@ TEST_CASE("the cache is private, bounded, and leaves other files alone", "[core]
 
 TEST_CASE("a look-up tells found, not found, stale and corrupt apart", "[core]") {
   const TempDir dir;
-  const auto find = [&](const DeviceInfo& device, const TuningKey& key) { return TuningStore(dir.path(), device).find(key); };
+  const auto find = [&](const DeviceInfo& device, const TuningKey& key) {
+    return TuningStore(dir.path(), device).find(key);
+  };
   CHECK(find(kDevice, kKey).outcome == FUTHARK_RT_NOT_FOUND);
   support::write(dir / "tuning.json", kStoreV1);
   CHECK(find(kDevice, kKey).params == Params{{"TILE", 32}});
   CHECK(find(kDevice, TuningKey::of("gemm", 4, 0, 1 << 20, 4096)).outcome == FUTHARK_RT_NOT_FOUND);
   CHECK(find(kDevice, TuningKey::of("gemm", 4, 0, 1 << 26, 4000)).outcome == FUTHARK_RT_NOT_FOUND);
   CHECK(find({"cuda", "card", "card, driver 2"}, kKey).outcome == FUTHARK_RT_STALE);
-  for (const std::string& bad : {std::string(kStoreV1).substr(0, 90), std::string("[]"), std::string(100'000, '[')}) {
+  for (const std::string& bad :
+       {std::string(kStoreV1).substr(0, 90), std::string("[]"), std::string(100'000, '[')}) {
     support::write(dir / "tuning.json", bad);
     CHECK(find(kDevice, kKey).outcome == FUTHARK_RT_CORRUPT);
   }
@@ -81,20 +85,28 @@ TEST_CASE("a look-up tells found, not found, stale and corrupt apart", "[core]")
 TEST_CASE("writers of the store lose none of each other's entries", "[core][threads]") {
   const TempDir dir;
   std::vector<std::thread> writers(6);
-  for (int64_t flags = 0; std::thread& writer : writers)
-    writer = std::thread([&, own = flags++] { TuningStore(dir.path(), kDevice).save(TuningKey::of("k", 4, own, 1, 1), {{"N", own}}, 1); });
+  for (int64_t flags = 0; std::thread & writer : writers)
+    writer = std::thread([&, own = flags++] {
+      TuningStore(dir.path(), kDevice).save(TuningKey::of("k", 4, own, 1, 1), {{"N", own}}, 1);
+    });
   for (std::thread& writer : writers) writer.join();
   for (int64_t flags = 0; flags < 6; ++flags)
-    CHECK(TuningStore(dir.path(), kDevice).find(TuningKey::of("k", 4, flags, 1, 1)).params == Params{{"N", flags}});
+    CHECK(TuningStore(dir.path(), kDevice).find(TuningKey::of("k", 4, flags, 1, 1)).params ==
+          Params{{"N", flags}});
 }
 
 TEST_CASE("the search finds the best, skips the wrong, and distrusts a fluke", "[core]") {
   const std::vector<int64_t> values{1, 2, 3, 4};
-  const auto bowl = [](const Candidate& c) { return c[0] == 4 ? -1.0 : static_cast<double>(10 - c[0] + std::abs(c[1] - 2)); };
+  const auto bowl = [](const Candidate& c) {
+    return c[0] == 4 ? -1.0 : static_cast<double>(10 - c[0] + std::abs(c[1] - 2));
+  };
   CHECK(search({1, 4}, {values, values}, 1e9, bowl).best == Candidate{3, 2});
   CHECK(search({1, 4}, {values, values}, 0, bowl).best == Candidate{1, 4});
 
   bool lucky = true;
-  CHECK(search({1}, {values}, 1e9, [&](const Candidate& c) { return c[0] == 3 && std::exchange(lucky, false) ? 1.0 : 2.0; }).best == Candidate{1});
-  CHECK_FAILS_WITH(search({1}, {values}, 1e9, [](const Candidate&) { return -1.0; }), "rejected every candidate");
+  CHECK(search({1}, {values}, 1e9, [&](const Candidate& c) {
+          return c[0] == 3 && std::exchange(lucky, false) ? 1.0 : 2.0;
+        }).best == Candidate{1});
+  CHECK_FAILS_WITH(search({1}, {values}, 1e9, [](const Candidate&) { return -1.0; }),
+                   "rejected every candidate");
 }

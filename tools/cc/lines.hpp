@@ -9,7 +9,9 @@ namespace futhark_rt::cc {
 // Edits keep one entry for each line of the original, so that diagnostics and debuggers point into it.
 using Lines = std::vector<std::string>;
 
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
 
 inline std::string_view unindented(std::string_view line) {
   return line.substr(std::min(line.find_first_not_of(' '), line.size()));

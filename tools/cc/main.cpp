@@ -22,7 +22,8 @@ using Words = std::vector<std::string>;
 constexpr size_t kMaxSourceBytes = size_t{1} << 30;
 constexpr const char* kRunningVariable = "FUTHARK_RT_CC_RUNNING";
 
-constexpr std::string_view kUsage = R"(futhark-rt-cc: a stand-in for cc that puts Futhark programs on futhark-rt.
+constexpr std::string_view kUsage =
+    R"(futhark-rt-cc: a stand-in for cc that puts Futhark programs on futhark-rt.
 
   CC=futhark-rt-cc futhark BACKEND prog.fut
   futhark-rt-cc [COMPILER ARGUMENTS]     compile and link, rewriting any Futhark-generated .c
@@ -32,7 +33,9 @@ FUTHARK_RT_CC names the compiler underneath (default: cc). Supports {}.
 )";
 
 // Relative to this program, so that an installation can be moved. The build tree has the same shape.
-fs::path installed(const char* relative) { return (fs::read_symlink("/proc/self/exe").parent_path() / relative).lexically_normal(); }
+fs::path installed(const char* relative) {
+  return (fs::read_symlink("/proc/self/exe").parent_path() / relative).lexically_normal();
+}
 
 std::optional<fs::path> cuda_toolkit() {
   for (const fs::path root : core::cuda::toolkit_roots())
@@ -41,8 +44,9 @@ std::optional<fs::path> cuda_toolkit() {
 }
 
 bool takes_a_value(const std::string& option) {
-  static const std::set<std::string> kOptions{"-o", "-I", "-L", "-D", "-U", "-x", "-include", "-imacros", "-isystem", "-iquote",
-                                              "-idirafter", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-u", "-z", "-T"};
+  static const std::set<std::string> kOptions{
+      "-o",         "-I",  "-L",  "-D",  "-U",       "-x",      "-include", "-imacros", "-isystem", "-iquote",
+      "-idirafter", "-MF", "-MT", "-MQ", "-Xlinker", "-Xclang", "-u",       "-z",       "-T"};
   return kOptions.contains(option);
 }
 
@@ -56,8 +60,9 @@ void refuse_included_programs(const fs::path& path, const std::string& source) {
     if (!std::regex_search(line, match, kInclude)) continue;
     const fs::path included = path.parent_path() / match[1].str();
     if (fs::is_regular_file(included) && is_generated(tools::read_text(included, kMaxSourceBytes)))
-      throw std::runtime_error(fmt::format("{} includes the generated file {}: compile that separately, or include the output of --rewrite",
-                                           path.string(), included.string()));
+      throw std::runtime_error(fmt::format(
+          "{} includes the generated file {}: compile that separately, or include the output of --rewrite",
+          path.string(), included.string()));
   }
 }
 
@@ -88,7 +93,8 @@ class Invocation {
       }
     }
     if (has_input_) command_.insert(command_.end(), {"-isystem", installed(FUTHARK_RT_BIN_TO_INCLUDE)});
-    if (has_input_ && toolkit_ && *toolkit_ != "/usr") command_.insert(command_.end(), {"-idirafter", *toolkit_ / "include"});
+    if (has_input_ && toolkit_ && *toolkit_ != "/usr")
+      command_.insert(command_.end(), {"-idirafter", *toolkit_ / "include"});
     if (has_input_ && links_) add_library();
     const int status = run(command_);
     if (status == 0 && writes_dependencies_) restore_dependencies();
@@ -105,7 +111,8 @@ class Invocation {
 
     const std::string rewritten = rewrite(source, path.string());
     if (!toolkit_ && contains(source, "#define FUTHARK_BACKEND_cuda"))
-      throw std::runtime_error("a CUDA program needs the CUDA toolkit's headers: install it, or set CUDA_HOME");
+      throw std::runtime_error(
+          "a CUDA program needs the CUDA toolkit's headers: install it, or set CUDA_HOME");
     // Under its own name, which is where the compiler takes the names of its outputs from.
     const fs::path folder = scratch() / std::to_string(originals_.size());
     fs::create_directory(folder);
@@ -132,15 +139,18 @@ class Invocation {
     run({command_[0], "-print-file-name=" + file}, &found);
     std::vector<fs::path> folders = library_folders_;
     if (found.starts_with('/')) folders.push_back(fs::path(found).parent_path());
-    if (toolkit_) folders.insert(folders.end(), {*toolkit_ / "lib64", *toolkit_ / "lib", *toolkit_ / "lib64/stubs"});
-    const auto folder = std::find_if(folders.begin(), folders.end(), [&](const fs::path& f) { return fs::exists(f / file); });
+    if (toolkit_)
+      folders.insert(folders.end(), {*toolkit_ / "lib64", *toolkit_ / "lib", *toolkit_ / "lib64/stubs"});
+    const auto folder =
+        std::find_if(folders.begin(), folders.end(), [&](const fs::path& f) { return fs::exists(f / file); });
     if (folder != folders.end()) late_libraries_.push_back(*folder / file);
   }
 
   void add_library() {
     const fs::path archive = installed(FUTHARK_RT_BIN_TO_LIB) / "libfuthark_rt.a";
     // Kept private, so that two libraries in one process each have their own.
-    command_.insert(command_.end(), {"-x", "none", archive, "-Wl,--exclude-libs,libfuthark_rt.a", "-Wl,--push-state,--as-needed"});
+    command_.insert(command_.end(), {"-x", "none", archive, "-Wl,--exclude-libs,libfuthark_rt.a",
+                                     "-Wl,--push-state,--as-needed"});
     command_.insert(command_.end(), late_libraries_.begin(), late_libraries_.end());
     command_.insert(command_.end(), {"-lstdc++", "-lm", "-ldl", "-Wl,--pop-state", "-pthread"});
   }
@@ -149,10 +159,13 @@ class Invocation {
   void restore_dependencies() const {
     for (const auto& [folder, original] : originals_) {
       fs::path file = dependency_file_;
-      if (file.empty()) file = fs::path(output_.empty() ? original.filename() : output_).replace_extension(".d");
+      if (file.empty())
+        file = fs::path(output_.empty() ? original.filename() : output_).replace_extension(".d");
       if (!fs::is_regular_file(file)) continue;
       std::string text = tools::read_text(file, kMaxSourceBytes);
-      const auto escaped = [](const fs::path& path) { return std::regex_replace(path.string(), std::regex("[ #]"), "\\$&"); };
+      const auto escaped = [](const fs::path& path) {
+        return std::regex_replace(path.string(), std::regex("[ #]"), "\\$&");
+      };
       const std::string temporary = escaped(folder / original.filename());
       if (const size_t at = text.find(temporary); at != std::string::npos)
         tools::write_text(file, text.replace(at, temporary.size(), escaped(original)));
@@ -162,7 +175,8 @@ class Invocation {
   const fs::path& scratch() {
     if (!scratch_.empty()) return scratch_;
     std::string name = fs::temp_directory_path() / "futhark-rt-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw std::runtime_error(fmt::format("cannot create {}: {}", name, std::strerror(errno)));
+    if (mkdtemp(name.data()) == nullptr)
+      throw std::runtime_error(fmt::format("cannot create {}: {}", name, std::strerror(errno)));
     return scratch_ = name;
   }
 
@@ -180,10 +194,12 @@ class Invocation {
 };
 
 int rewrite_only(const Words& arguments) {
-  if (arguments.size() != 4 || arguments[2] != "-o") throw std::runtime_error("usage: futhark-rt-cc --rewrite IN.c -o OUT.c");
+  if (arguments.size() != 4 || arguments[2] != "-o")
+    throw std::runtime_error("usage: futhark-rt-cc --rewrite IN.c -o OUT.c");
   const std::string source = tools::read_text(arguments[1], kMaxSourceBytes);
   if (!is_generated(source))
-    throw std::runtime_error(fmt::format("{}: not the output of {}, or already rewritten", arguments[1], kSupportedReleases));
+    throw std::runtime_error(
+        fmt::format("{}: not the output of {}, or already rewritten", arguments[1], kSupportedReleases));
   tools::write_text(arguments[3], rewrite(source, arguments[1]));
   return 0;
 }
@@ -200,7 +216,9 @@ int main(int argc, char** argv) {
       return arguments.empty() ? 2 : 0;
     }
     if (arguments[0] == "--rewrite") return rewrite_only(arguments);
-    if (std::getenv(kRunningVariable) != nullptr) throw std::runtime_error("the C compiler underneath is futhark-rt-cc again: set FUTHARK_RT_CC to a real one");
+    if (std::getenv(kRunningVariable) != nullptr)
+      throw std::runtime_error(
+          "the C compiler underneath is futhark-rt-cc again: set FUTHARK_RT_CC to a real one");
     setenv(kRunningVariable, "1", 1);
     return Invocation().compile(arguments);
   } catch (const std::exception& error) {

@@ -1,4 +1,5 @@
-// The few places where a duty of the runtime sits in generated code. kPatches lists all but the size products.
+// The few places where a duty of the runtime sits in generated code. kPatches lists all but the size
+// products.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -18,8 +19,10 @@ struct Function {
   std::span<std::string> lines;
 
   std::string& line(std::string_view start) const {
-    const auto found = std::find_if(lines.begin(), lines.end(), [&](const std::string& l) { return unindented(l).starts_with(start); });
-    if (found == lines.end()) throw std::runtime_error(fmt::format("{} has no line that starts with '{}'", name, start));
+    const auto found = std::find_if(lines.begin(), lines.end(),
+                                    [&](const std::string& l) { return unindented(l).starts_with(start); });
+    if (found == lines.end())
+      throw std::runtime_error(fmt::format("{} has no line that starts with '{}'", name, start));
     return *found;
   }
 };
@@ -39,7 +42,8 @@ void bracket_entry_point(const Function& f) {
 }
 
 void check_new_array(const Function& f) {
-  const bool allocates = std::any_of(f.lines.begin(), f.lines.end(), [](const std::string& l) { return contains(l, "if (memblock_alloc"); });
+  const bool allocates = std::any_of(f.lines.begin(), f.lines.end(),
+                                     [](const std::string& l) { return contains(l, "if (memblock_alloc"); });
   if (!allocates) return;  // raw arrays, records and sums
   f.line(kLock) += " futhark_rt_glue_shelve_error(ctx);";
 
@@ -59,19 +63,23 @@ void check_new_array(const Function& f) {
 
   const bool on_device = contains(allocation, "memblock_alloc_device");
   f.line(on_device ? "err = memcpy_host2gpu" : "if ((size_t)").insert(0, "if (err == 0)");
-  f.line(kUnlock).insert(0, fmt::format("if (err != 0) memblock_unref{}(ctx, &arr->mem, \"arr->mem\");", on_device ? "_device" : ""));
+  f.line(kUnlock).insert(0, fmt::format("if (err != 0) memblock_unref{}(ctx, &arr->mem, \"arr->mem\");",
+                                        on_device ? "_device" : ""));
 }
 
 void check_allocation(const Function& f) {
   f.line("futhark_panic(") = "size = INT64_MAX;";
   // Another thread's error can make an allocation that succeeded count as failed.
-  f.line("return FUTHARK_OUT_OF_MEMORY;").insert(0, f.name.ends_with("_device") ? "gpu_free(ctx, block->mem, (size_t) size, desc);"
-                                                                                 : "host_free(ctx, (size_t) size, desc, block->mem);");
+  f.line("return FUTHARK_OUT_OF_MEMORY;")
+      .insert(0, f.name.ends_with("_device") ? "gpu_free(ctx, block->mem, (size_t) size, desc);"
+                                             : "host_free(ctx, (size_t) size, desc, block->mem);");
 }
 
-void widen_param_option(const Function& f) {
+void prepare_executable(const Function& f) {
+  f.line("{") += " futhark_rt_glue_own_process();";
   for (std::string& line : f.lines)
-    if (unindented(line) == "int value = atoi(value_str);") line = "int64_t value = futhark_rt_glue_param_value(value_str);";
+    if (unindented(line) == "int value = atoi(value_str);")
+      line = "int64_t value = futhark_rt_glue_param_value(value_str);";
 }
 
 struct Patch {
@@ -93,11 +101,12 @@ constexpr std::array kPatches{
     Patch{"futhark_new_", check_new_array},
     // It would exit on a size that has overflowed.
     Patch{"memblock_alloc", check_allocation, true},
-    // It would cut --param values to 32 bits.
-    Patch{"parse_options", widen_param_option},
+    // It would cut --param values to 32 bits. Only an executable has it, and so the process to itself.
+    Patch{"parse_options", prepare_executable},
 };
 
-constexpr std::string_view kIdentifierCharacters = "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+constexpr std::string_view kIdentifierCharacters =
+    "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 std::string name_defined_by(std::string_view line) {
   const std::string_view head = line.substr(0, line.find('('));
@@ -125,9 +134,12 @@ void saturate_size_products(Lines& lines) {
     for (size_t at = 0; (at = value.find("binop_", at)) != std::string_view::npos; ++at)
       feeds_a_size.emplace(value.substr(at, value.find_first_not_of(kIdentifierCharacters, at) - at));
     const size_t times = value.find(" * ");
-    if (times == std::string_view::npos || !is_operand(value.substr(0, times)) || !is_operand(value.substr(times + 3))) continue;
-    *line = fmt::format("{}futhark_rt_glue_product({}, {});", line->substr(0, line->size() - value.size() - 1),
-                        value.substr(0, times), value.substr(times + 3));
+    if (times == std::string_view::npos || !is_operand(value.substr(0, times)) ||
+        !is_operand(value.substr(times + 3)))
+      continue;
+    *line =
+        fmt::format("{}futhark_rt_glue_product({}, {});", line->substr(0, line->size() - value.size() - 1),
+                    value.substr(0, times), value.substr(times + 3));
   }
 }
 
@@ -148,7 +160,8 @@ void patch_generated_code(Lines& lines) {
     line = closing;
   }
   for (const Patch& patch : kPatches)
-    if (patch.always_present && !applied.contains(patch.prefix)) throw std::runtime_error(fmt::format("{} is missing", patch.prefix));
+    if (patch.always_present && !applied.contains(patch.prefix))
+      throw std::runtime_error(fmt::format("{} is missing", patch.prefix));
   saturate_size_products(lines);
 }
 

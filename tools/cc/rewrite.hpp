@@ -6,7 +6,8 @@
 
 namespace futhark_rt::cc {
 
-inline constexpr std::string_view kSupportedReleases = "Futhark 0.25.27 to 0.27.1 (backends c, multicore, opencl and cuda)";
+inline constexpr std::string_view kSupportedReleases =
+    "Futhark 0.25.27 to 0.27.1 (backends c, multicore, opencl and cuda)";
 
 // Whether Futhark made this file, and it still has its own runtime.
 bool is_generated(std::string_view source);

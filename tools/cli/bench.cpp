@@ -54,17 +54,25 @@ int bench(const Target& target, const std::string& cases_file, const std::string
     const bool right = rig.is_right(copy, plan);
     const double rate = static_cast<double>(copy.bytes()) / timing.seconds / 1e9;
     clear_progress();
-    fmt::print("{:>7} {:<26}{:>11.3f} {:>8.1f} {:>6.2f}  {}{}\n", position, printable(copy.name), timing.seconds * 1e6, rate,
-               timing.share(), right ? "" : "WRONG ", plan.describe());
+    fmt::print("{:>7} {:<26}{:>11.3f} {:>8.1f} {:>6.2f}  {}{}\n", position, printable(copy.name),
+               timing.seconds * 1e6, rate, timing.share(), right ? "" : "WRONG ", plan.describe());
     wrong += static_cast<int>(!right);
-    if (copy.group != "flat" && copy.group != "small") scored.emplace_back(std::min(timing.share(), 1.0), copy.name);
-    results.push_back({{"name", copy.name}, {"class", copy.group}, {"plan", plan.describe()}, {"bytes", copy.bytes()},
-                       {"microseconds", timing.seconds * 1e6}, {"flat_microseconds", timing.flat_seconds * 1e6},
-                       {"gb_per_s", rate}, {"share", timing.share()}, {"correct", right}});
+    if (copy.group != "flat" && copy.group != "small")
+      scored.emplace_back(std::min(timing.share(), 1.0), copy.name);
+    results.push_back({{"name", copy.name},
+                       {"class", copy.group},
+                       {"plan", plan.describe()},
+                       {"bytes", copy.bytes()},
+                       {"microseconds", timing.seconds * 1e6},
+                       {"flat_microseconds", timing.flat_seconds * 1e6},
+                       {"gb_per_s", rate},
+                       {"share", timing.share()},
+                       {"correct", right}});
   }
 
-  nlohmann::json document{{"format", "futhark-rt-bench"}, {"version", 1}, {"backend", info.backend}, {"device", info.name},
-                          {"threads", info.threads}, {"isa", info.isa}, {"score", nullptr}, {"cases", results}};
+  nlohmann::json document{
+      {"format", "futhark-rt-bench"}, {"version", 1},    {"backend", info.backend}, {"device", info.name},
+      {"threads", info.threads},      {"isa", info.isa}, {"score", nullptr},        {"cases", results}};
   if (scored.empty()) {
     fmt::print("\nno score: flat and small cases do not count; {} wrong\n", wrong);
   } else {
@@ -72,10 +80,12 @@ int bench(const Target& target, const std::string& cases_file, const std::string
     for (const auto& [share, name] : scored) logs += std::log(share);
     const double score = std::exp(logs / static_cast<double>(scored.size()));
     const auto& [worst_share, worst_name] = *std::min_element(scored.begin(), scored.end());
-    fmt::print("\nscore {:.2f} over {} cases; worst {} {:.2f}; {} wrong\n", score, scored.size(), printable(worst_name), worst_share, wrong);
+    fmt::print("\nscore {:.2f} over {} cases; worst {} {:.2f}; {} wrong\n", score, scored.size(),
+               printable(worst_name), worst_share, wrong);
     document["score"] = score;
   }
-  if (!json_file.empty()) write_text(json_file, document.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
+  if (!json_file.empty())
+    write_text(json_file, document.dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + '\n');
   return wrong == 0 ? 0 : 1;
 }
 

@@ -30,19 +30,23 @@ std::vector<int64_t> parse_list(const std::string& text, std::string_view field)
   std::vector<int64_t> values;
   std::istringstream items(text + ',');
   for (std::string item; std::getline(items, item, ',');) values.push_back(parse_number(item, field));
-  if (values.size() > FUTHARK_RT_MAX_RANK) throw std::runtime_error(fmt::format("{}: more than {} dimensions", field, FUTHARK_RT_MAX_RANK));
+  if (values.size() > FUTHARK_RT_MAX_RANK)
+    throw std::runtime_error(fmt::format("{}: more than {} dimensions", field, FUTHARK_RT_MAX_RANK));
   return values;
 }
 
 void check_side(const Case& c, const Side& side, std::string_view field) {
   if (side.strides.size() != c.shape.size())
-    throw std::runtime_error(fmt::format("{}_strides has {} entries, and shape {}", field, side.strides.size(), c.shape.size()));
+    throw std::runtime_error(
+        fmt::format("{}_strides has {} entries, and shape {}", field, side.strides.size(), c.shape.size()));
   auto first = static_cast<long double>(side.offset);
   long double last = first;
   for (size_t i = 0; i < c.shape.size(); ++i)
-    (side.strides[i] < 0 ? first : last) += static_cast<long double>(c.shape[i] - 1) * static_cast<long double>(side.strides[i]);
+    (side.strides[i] < 0 ? first : last) +=
+        static_cast<long double>(c.shape[i] - 1) * static_cast<long double>(side.strides[i]);
   if (first < 0) throw std::runtime_error(fmt::format("{} reaches before the start of its buffer", field));
-  if ((last + 1) * static_cast<long double>(c.element_bytes) > kMaxBytes) throw std::runtime_error(fmt::format("{} reaches past 2^40 bytes", field));
+  if ((last + 1) * static_cast<long double>(c.element_bytes) > kMaxBytes)
+    throw std::runtime_error(fmt::format("{} reaches past 2^40 bytes", field));
 }
 
 // Any white space parts fields, but for that around a comma.
@@ -62,7 +66,10 @@ std::vector<std::string> split_fields(const std::string& line) {
 
 Case parse_case(const std::vector<std::string>& f) {
   if (f.size() != 8)
-    throw std::runtime_error(fmt::format("{} fields, not the 8 of name, class, element_bytes, shape, dst_offset, dst_strides, src_offset, src_strides", f.size()));
+    throw std::runtime_error(
+        fmt::format("{} fields, not the 8 of name, class, element_bytes, shape, dst_offset, dst_strides, "
+                    "src_offset, src_strides",
+                    f.size()));
   Case c;
   c.name = f[0];
   c.group = f[1];
@@ -85,7 +92,8 @@ Case parse_case(const std::vector<std::string>& f) {
 }
 
 template <size_t Size>
-bool check_run(std::byte* dst, int64_t dst_step, const std::byte* src, int64_t src_step, int64_t count, size_t size) {
+bool check_run(std::byte* dst, int64_t dst_step, const std::byte* src, int64_t src_step, int64_t count,
+               size_t size) {
   bool same = true;
   for (int64_t i = 0; i < count; ++i) {
     same &= std::memcmp(dst + i * dst_step, src + i * src_step, Size == 0 ? size : Size) == 0;
@@ -96,9 +104,14 @@ bool check_run(std::byte* dst, int64_t dst_step, const std::byte* src, int64_t s
 
 bool check_elements(const Case& c, std::byte* dst, const std::byte* src, int64_t begin, int64_t end) {
   const int64_t size = c.element_bytes;
-  const auto check = size == 1 ? check_run<1> : size == 2 ? check_run<2> : size == 4 ? check_run<4> : size == 8 ? check_run<8> : check_run<0>;
+  const auto check = size == 1   ? check_run<1>
+                     : size == 2 ? check_run<2>
+                     : size == 4 ? check_run<4>
+                     : size == 8 ? check_run<8>
+                                 : check_run<0>;
   const size_t rank = c.shape.size();
-  if (rank == 0) return check(dst + c.dst.offset * size, 0, src + c.src.offset * size, 0, 1, static_cast<size_t>(size));
+  if (rank == 0)
+    return check(dst + c.dst.offset * size, 0, src + c.src.offset * size, 0, 1, static_cast<size_t>(size));
 
   std::vector<int64_t> index(rank);
   int64_t rest = begin;
@@ -112,7 +125,8 @@ bool check_elements(const Case& c, std::byte* dst, const std::byte* src, int64_t
       from += index[d] * c.src.strides[d];
     }
     const int64_t run = std::min(c.shape.back() - index.back(), end - begin);
-    same &= check(dst + to * size, c.dst.strides.back() * size, src + from * size, c.src.strides.back() * size, run, static_cast<size_t>(size));
+    same &= check(dst + to * size, c.dst.strides.back() * size, src + from * size,
+                  c.src.strides.back() * size, run, static_cast<size_t>(size));
     begin += run;
     index.back() = 0;
     for (size_t d = rank - 1; d-- > 0 && ++index[d] == c.shape[d];) index[d] = 0;
@@ -136,15 +150,16 @@ int64_t Case::reach(const Side& side) const {
 }
 
 View Case::view(const Context& context, const Buffer& buffer, const Side& side) const {
-  futhark_rt_view view{sizeof view, buffer.get(), element_bytes, side.offset, static_cast<int>(shape.size()), {}, {}};
+  futhark_rt_view view{
+      sizeof view, buffer.get(), element_bytes, side.offset, static_cast<int>(shape.size()), {}, {}};
   std::copy(shape.begin(), shape.end(), view.shape);
   std::copy(side.strides.begin(), side.strides.end(), view.strides);
   return {context.get(), view};
 }
 
 std::string Case::line() const {
-  return fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", name, group, element_bytes, fmt::join(shape, ","), dst.offset,
-                     fmt::join(dst.strides, ","), src.offset, fmt::join(src.strides, ","));
+  return fmt::format("{}\t{}\t{}\t{}\t{}\t{}\t{}\t{}", name, group, element_bytes, fmt::join(shape, ","),
+                     dst.offset, fmt::join(dst.strides, ","), src.offset, fmt::join(src.strides, ","));
 }
 
 std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
@@ -172,7 +187,8 @@ std::vector<Case> parse_cases(std::string_view text, std::string_view origin) {
 
 std::vector<Case> load_cases(const std::string& path) {
   constexpr size_t kMaxFileBytes = 16 << 20;
-  return path.empty() ? parse_cases(embedded::copy_cases_tsv, "the standard cases") : parse_cases(read_text(path, kMaxFileBytes), path);
+  return path.empty() ? parse_cases(embedded::copy_cases_tsv, "the standard cases")
+                      : parse_cases(read_text(path, kMaxFileBytes), path);
 }
 
 void fill_with_noise(std::span<std::byte> bytes, uint64_t seed) {
@@ -180,11 +196,13 @@ void fill_with_noise(std::span<std::byte> bytes, uint64_t seed) {
   for (size_t at = 0; at < bytes.size(); at += sizeof state) {
     state = state * 6364136223846793005 + 1442695040888963407;
     const uint64_t word = state ^ state >> 32;
-    bytes.size() - at >= sizeof word ? std::memcpy(&bytes[at], &word, sizeof word) : std::memcpy(&bytes[at], &word, bytes.size() - at);
+    bytes.size() - at >= sizeof word ? std::memcpy(&bytes[at], &word, sizeof word)
+                                     : std::memcpy(&bytes[at], &word, bytes.size() - at);
   }
 }
 
-bool matches_reference(const Context& threads, const Case& copy, std::span<std::byte> dst, const std::byte* src) {
+bool matches_reference(const Context& threads, const Case& copy, std::span<std::byte> dst,
+                       const std::byte* src) {
   std::atomic<bool> right = true;
   threads.parallel_for(copy.count(), [&](int64_t begin, int64_t end) {
     if (!check_elements(copy, dst.data(), src, begin, end)) right = false;

@@ -40,7 +40,9 @@ inline constexpr std::byte kPoison{0xA5};
 
 void fill_with_noise(std::span<std::byte> bytes, uint64_t seed);
 
-// Whether every element arrived and every other byte of `dst` is still poison. Poisons `dst` again as it goes.
-bool matches_reference(const Context& threads, const Case& copy, std::span<std::byte> dst, const std::byte* src);
+// Whether every element arrived and every other byte of `dst` is still poison. Poisons `dst` again as it
+// goes.
+bool matches_reference(const Context& threads, const Case& copy, std::span<std::byte> dst,
+                       const std::byte* src);
 
 }  // namespace futhark_rt::tools

@@ -20,20 +20,27 @@ bool check_one(const Target& target, const std::string& isa, const std::vector<C
     if (lowered) lower_thresholds(config);
     const Context context(config);
     name = fmt::format("{:<10} {}", target.backend, isa.empty() ? context.info().name : isa);
-    for (std::string& failure : run_conformance(context, cases, [&] { show_progress(fmt::format("{}: {}/{}", name, ++done, 2 * cases.size())); }))
+    for (std::string& failure : run_conformance(context, cases, [&] {
+           show_progress(fmt::format("{}: {}/{}", name, ++done, 2 * cases.size()));
+         }))
       failures.push_back(std::move(failure));
   }
   clear_progress();
-  fmt::print("{}: {}\n", name, failures.empty() ? fmt::format("ok, {} cases", done) : fmt::format("{} WRONG", failures.size()));
+  fmt::print("{}: {}\n", name,
+             failures.empty() ? fmt::format("ok, {} cases", done) : fmt::format("{} WRONG", failures.size()));
   for (const std::string& failure : failures) fmt::print("  {}\n", failure);
   return failures.empty();
 }
 
 }  // namespace
 
-int check(const Target& target, int random_count) {
+int check(const Target& target, int random_count, bool quick) {
   std::vector<Case> cases = systematic_cases();
   for (Case& c : random_cases(random_count, 1, 100'000)) cases.push_back(std::move(c));
+  // Coprime with the periods of the case list, the misalignments and the routes.
+  constexpr int kQuickStep = 11;
+  int position = 0;
+  if (quick) std::erase_if(cases, [&](const Case& /*case*/) { return position++ % kQuickStep != 0; });
 
   bool right = true;
   for (const std::string& backend : target.backend.empty() ? kBackends : std::vector{target.backend}) {

@@ -35,7 +35,7 @@ struct ReportRequest {
 
 int report(const ReportRequest& request);
 int list_devices();
-int check(const Target& target, int random_count);
+int check(const Target& target, int random_count, bool quick);
 int bench(const Target& target, const std::string& cases_file, const std::string& json_file);
 int tune(const Target& target, const std::string& cases_file, double seconds);
 int show_tuning(const Target& target);

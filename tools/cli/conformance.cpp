@@ -16,7 +16,8 @@ constexpr size_t kGuardBytes = 160;
 
 // `order` lists the dimensions outermost first. Each takes `step` (negative: backwards, 0: repeats) through a
 // stored array that is `padding` longer than it needs.
-Side stored_as(const Numbers& shape, const Numbers& order, int64_t offset = 0, const Numbers& steps = {}, const Numbers& padding = {}) {
+Side stored_as(const Numbers& shape, const Numbers& order, int64_t offset = 0, const Numbers& steps = {},
+               const Numbers& padding = {}) {
   Side side{offset, Numbers(shape.size())};
   int64_t stride = 1;
   for (size_t i = order.size(); i-- > 0;) {
@@ -40,13 +41,16 @@ void add_transposes(std::vector<Case>& cases, int64_t element) {
   for (size_t i = 0; i < sides.size(); ++i) {
     for (const size_t j : {i, (i * 7 + 3) % sides.size()}) {
       const Numbers shape{j % 3 == 0 ? 3 : 1, sides[i], sides[j]};
-      cases.push_back({"transpose", "edges", element, shape, stored_as(shape, {0, 1, 2}, static_cast<int64_t>(j % 4)), stored_as(shape, {0, 2, 1})});
+      cases.push_back({"transpose", "edges", element, shape,
+                       stored_as(shape, {0, 1, 2}, static_cast<int64_t>(j % 4)),
+                       stored_as(shape, {0, 2, 1})});
     }
   }
   const int64_t scale = element <= 2 ? 2 : 1;
   for (const Numbers& shape : {Numbers{576 * scale, 64}, {70, 1100 * scale}, {333, 601}})
     for (const Numbers& steps : {Numbers{1, 1}, {-1, 1}, {1, -1}})
-      cases.push_back({"rotate", "edges", element, shape, stored_as(shape, {0, 1}, steps[0] + 1), stored_as(shape, {1, 0}, 0, steps)});
+      cases.push_back({"rotate", "edges", element, shape, stored_as(shape, {0, 1}, steps[0] + 1),
+                       stored_as(shape, {1, 0}, 0, steps)});
 }
 
 void add_short_patterns(std::vector<Case>& cases, int64_t element) {
@@ -76,7 +80,8 @@ void add_runs(std::vector<Case>& cases, int64_t element) {
     cases.push_back({"pad", "edges", element, shape, padded, dense});
     cases.push_back({"fill", "edges", element, shape, padded, {2, {1, 0}}});
     cases.push_back({"repeat_row", "edges", element, shape, dense, {0, {0, 1}}});
-    cases.push_back({"scatter", "edges", element, shape, stored_as(shape, {0, 1}, 0, {-1, 2}), stored_as(shape, {1, 0})});
+    cases.push_back(
+        {"scatter", "edges", element, shape, stored_as(shape, {0, 1}, 0, {-1, 2}), stored_as(shape, {1, 0})});
   }
 }
 
@@ -92,13 +97,19 @@ std::vector<Case> systematic_cases() {
     cases.push_back({"empty", "edges", element, {4, 0, 3}, {0, {9, 3, 1}}, {0, {1, -7, 4}}});
   }
   for (const int64_t element : {5, 12, 24, 64, 100, 255, 256, 1000})
-    cases.push_back({"wide_elements", "edges", element, {19, 45}, stored_as({19, 45}, {0, 1}), stored_as({19, 45}, {1, 0})});
+    cases.push_back({"wide_elements",
+                     "edges",
+                     element,
+                     {19, 45},
+                     stored_as({19, 45}, {0, 1}),
+                     stored_as({19, 45}, {1, 0})});
   for (const size_t rank : {size_t{9}, size_t{14}, size_t{FUTHARK_RT_MAX_RANK}}) {
     Numbers shape(rank, 1);
     for (size_t i = 0; i < rank; i += rank / 16 + 1) shape[i] = 2;
     Numbers backwards = in_order(rank);
     std::reverse(backwards.begin(), backwards.end());
-    cases.push_back({"high_rank", "edges", 4, shape, stored_as(shape, in_order(rank)), stored_as(shape, backwards)});
+    cases.push_back(
+        {"high_rank", "edges", 4, shape, stored_as(shape, in_order(rank)), stored_as(shape, backwards)});
   }
   return cases;
 }
@@ -106,10 +117,15 @@ std::vector<Case> systematic_cases() {
 std::vector<Case> random_cases(int count, uint64_t seed, int64_t max_elements) {
   // Not the standard distributions, whose results differ between libraries.
   std::mt19937_64 random(seed);
-  const auto below = [&](int64_t bound) { return static_cast<int64_t>(random() % static_cast<uint64_t>(bound)); };
-  const auto one_of = [&](const Numbers& values) { return values[static_cast<size_t>(below(std::ssize(values)))]; };
+  const auto below = [&](int64_t bound) {
+    return static_cast<int64_t>(random() % static_cast<uint64_t>(bound));
+  };
+  const auto one_of = [&](const Numbers& values) {
+    return values[static_cast<size_t>(below(std::ssize(values)))];
+  };
   const auto shuffled = [&](Numbers values) {
-    for (size_t i = values.size(); i > 1; --i) std::swap(values[i - 1], values[static_cast<size_t>(below(static_cast<int64_t>(i)))]);
+    for (size_t i = values.size(); i > 1; --i)
+      std::swap(values[i - 1], values[static_cast<size_t>(below(static_cast<int64_t>(i)))]);
     return values;
   };
   const auto side = [&](const Numbers& shape, const Numbers& step_choices) {
@@ -125,11 +141,18 @@ std::vector<Case> random_cases(int count, uint64_t seed, int64_t max_elements) {
 
   std::vector<Case> cases;
   for (int i = 0; i < count; ++i) {
-    Case c{fmt::format("random_{}_{}", seed, i), "random", one_of({1, 1, 2, 2, 3, 4, 4, 4, 6, 8, 8, 16}), {}, {}, {}};
+    Case c{fmt::format("random_{}_{}", seed, i),
+           "random",
+           one_of({1, 1, 2, 2, 3, 4, 4, 4, 6, 8, 8, 16}),
+           {},
+           {},
+           {}};
     int64_t room = max_elements / one_of({1, 1, 4, 64});
     for (int64_t left = one_of({1, 2, 2, 2, 3, 3, 3, 4, 4, 5, 6, 8}); left > 0; --left) {
-      const auto even_share = static_cast<int64_t>(std::pow(static_cast<double>(room), 1.0 / static_cast<double>(left)));
-      const int64_t extent = one_of({1 + below(5), int64_t{4} << below(5), 1 + below(2 * even_share + 1), even_share, even_share});
+      const auto even_share =
+          static_cast<int64_t>(std::pow(static_cast<double>(room), 1.0 / static_cast<double>(left)));
+      const int64_t extent = one_of(
+          {1 + below(5), int64_t{4} << below(5), 1 + below(2 * even_share + 1), even_share, even_share});
       c.shape.push_back(std::clamp<int64_t>(extent, 1, std::max<int64_t>(room, 1)));
       room /= c.shape.back();
     }
@@ -161,23 +184,28 @@ bool passes(const Context& context, const Case& copy, Route route, size_t skew) 
     // A source ends with its last element, so that a sanitizer sees any read beyond it.
     std::vector<std::byte> image(lead + reach + (is_dst ? kGuardBytes : 0), kPoison);
     if (!is_dst) fill_with_noise(image, reach);
-    const Buffer whole = space == FUTHARK_RT_HOST || image.empty() ? context.wrap(image) : context.allocate(space, image.size());
+    const Buffer whole = space == FUTHARK_RT_HOST || image.empty() ? context.wrap(image)
+                                                                   : context.allocate(space, image.size());
     const Buffer used = context.wrap(space, whole.handle() + lead, reach);
-    if (space == FUTHARK_RT_DEVICE) context.copy(whole.view(1, {std::ssize(image)}), context.wrap(image).view(1, {std::ssize(image)}));
+    if (space == FUTHARK_RT_DEVICE)
+      context.copy(whole.view(1, {std::ssize(image)}), context.wrap(image).view(1, {std::ssize(image)}));
     return Memory{std::move(image), whole, used, lead};
   };
   const Memory src = prepare(route.src, copy.src, skew * 3 % 64, false);
   Memory dst = prepare(route.dst, copy.dst, 128 + skew, true);
   context.copy(copy.view(context, dst.used, copy.dst), copy.view(context, src.used, copy.src));
   if (route.dst == FUTHARK_RT_DEVICE)
-    context.copy(context.wrap(dst.image).view(1, {std::ssize(dst.image)}), dst.whole.view(1, {std::ssize(dst.image)}));
+    context.copy(context.wrap(dst.image).view(1, {std::ssize(dst.image)}),
+                 dst.whole.view(1, {std::ssize(dst.image)}));
 
   const std::span<std::byte> image(dst.image);
   return matches_reference(context, copy, image.subspan(dst.lead), src.image.data() + src.lead) &&
-         std::all_of(image.begin(), image.begin() + static_cast<ptrdiff_t>(dst.lead), [](std::byte b) { return b == kPoison; });
+         std::all_of(image.begin(), image.begin() + static_cast<ptrdiff_t>(dst.lead),
+                     [](std::byte b) { return b == kPoison; });
 }
 
-std::vector<std::string> run_conformance(const Context& context, const std::vector<Case>& cases, const std::function<void()>& progress) {
+std::vector<std::string> run_conformance(const Context& context, const std::vector<Case>& cases,
+                                         const std::function<void()>& progress) {
   const std::string backend = context.info().backend;
   const bool host_only = backend == "c" || backend == "multicore";
   constexpr std::array<size_t, 7> kSkews{0, 0, 16, 0, 1, 0, 40};
@@ -185,7 +213,8 @@ std::vector<std::string> run_conformance(const Context& context, const std::vect
   for (size_t i = 0; i < cases.size(); ++i) {
     const size_t skew = kSkews[i % kSkews.size()];
     const auto run = [&](Route route, std::string_view name) {
-      if (!passes(context, cases[i], route, skew)) failures.push_back(fmt::format("{}, misaligned by {}: {}", name, skew, cases[i].line()));
+      if (!passes(context, cases[i], route, skew))
+        failures.push_back(fmt::format("{}, misaligned by {}: {}", name, skew, cases[i].line()));
     };
     if (host_only) run({FUTHARK_RT_HOST, FUTHARK_RT_HOST}, "host");
     if (!host_only) run({FUTHARK_RT_DEVICE, FUTHARK_RT_DEVICE}, "device");

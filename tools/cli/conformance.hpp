@@ -1,5 +1,5 @@
-// The LMAD conformance suite: one list of cases for every backend and instruction set, run by the tests and by
-// `futhark-rt check`.
+// The LMAD conformance suite: one list of cases for every backend and instruction set, run by the tests and
+// by `futhark-rt check`.
 #pragma once
 
 #include <functional>
@@ -26,7 +26,7 @@ bool passes(const Context& context, const Case& copy, Route route, size_t skew);
 
 // Runs the cases on the device and, if it has a memory of its own, every fourth to and from the host. Returns
 // a line for each failure. Calls `progress` after each case.
-std::vector<std::string> run_conformance(const Context& context, const std::vector<Case>& cases,
-                                         const std::function<void()>& progress = [] {});
+std::vector<std::string> run_conformance(
+    const Context& context, const std::vector<Case>& cases, const std::function<void()>& progress = [] {});
 
 }  // namespace futhark_rt::tools

@@ -27,7 +27,9 @@ Devices find_devices(const std::string& backend) {
   char* reason = nullptr;
   futhark_rt_list_devices(
       backend.c_str(),
-      [](void* user, const char* platform, const char* name) { static_cast<Devices*>(user)->found.emplace_back(platform, name); },
+      [](void* user, const char* platform, const char* name) {
+        static_cast<Devices*>(user)->found.emplace_back(platform, name);
+      },
       &devices, &reason);
   devices.reason = detail::adopt(reason);
   return devices;
@@ -36,7 +38,8 @@ Devices find_devices(const std::string& backend) {
 int list_devices() {
   for (const std::string& backend : kBackends) {
     const Devices devices = find_devices(backend);
-    if (devices.found.empty()) fmt::print("{:<10} unavailable: {}\n", backend, devices.reason.empty() ? "no device" : devices.reason);
+    if (devices.found.empty())
+      fmt::print("{:<10} unavailable: {}\n", backend, devices.reason.empty() ? "no device" : devices.reason);
     for (size_t i = 0; i < devices.found.size(); ++i)
       fmt::print("{:<10} #{}: {} ({})\n", backend, i, devices.found[i].second, devices.found[i].first);
   }

@@ -7,9 +7,11 @@ namespace futhark_rt::tools {
 namespace {
 
 void add_target_options(CLI::App& command, Target& target, const std::string& backend_default) {
-  command.add_option("-b,--backend", target.backend, "Default: " + backend_default)->check(CLI::IsMember(kBackends));
+  command.add_option("-b,--backend", target.backend, "Default: " + backend_default)
+      ->check(CLI::IsMember(kBackends));
   command.add_option("-d,--device", target.device, "Part of a device's name, or #N");
-  command.add_option("--param", target.params, "NAME=VALUE for the copy kernels, such as copy.tile_bytes=8192");
+  command.add_option("--param", target.params,
+                     "NAME=VALUE for the copy kernels, such as copy.tile_bytes=8192");
 }
 
 int run(int argc, char** argv) {
@@ -22,13 +24,19 @@ int run(int argc, char** argv) {
   std::string cases_file;
   const std::string usual_backend = "FUTHARK_RT_BACKEND, else multicore";
 
-  app.add_subcommand("devices", "List backends and devices, and why one is unavailable")->callback([&] { status = list_devices(); });
+  app.add_subcommand("devices", "List backends and devices, and why one is unavailable")->callback([&] {
+    status = list_devices();
+  });
 
   int random_count = 300;
   CLI::App& check_command = *app.add_subcommand("check", "Run the LMAD conformance cases on this hardware");
   add_target_options(check_command, target, "all that are available");
-  check_command.add_option("--random", random_count, "How many random layouts to add")->check(CLI::Range(0, 1'000'000))->capture_default_str();
-  check_command.callback([&] { status = check(target, random_count); });
+  check_command.add_option("--random", random_count, "How many random layouts to add")
+      ->check(CLI::Range(0, 1'000'000))
+      ->capture_default_str();
+  bool quick = false;
+  check_command.add_flag("--quick", quick, "Only a sample of the cases, for simulators and sanitizers");
+  check_command.callback([&] { status = check(target, random_count, quick); });
 
   std::string json_file;
   CLI::App& bench_command = *app.add_subcommand("bench", "Time copies beside a flat copy of the same bytes");
@@ -39,21 +47,32 @@ int run(int argc, char** argv) {
 
   double seconds = 60;
   bool show = false;
-  CLI::App& tune_command = *app.add_subcommand("tune", "Search the copy kernels' parameters, and store the winners");
+  CLI::App& tune_command =
+      *app.add_subcommand("tune", "Search the copy kernels' parameters, and store the winners");
   add_target_options(tune_command, target, usual_backend);
-  tune_command.add_option("--seconds", seconds, "Time for the whole search")->check(CLI::Range(0.1, 1e6))->capture_default_str();
+  tune_command.add_option("--seconds", seconds, "Time for the whole search")
+      ->check(CLI::Range(0.1, 1e6))
+      ->capture_default_str();
   tune_command.add_option("--cases", cases_file, "Copies to tune on, in the format of bench");
   tune_command.add_flag("--show", show, "Print the store instead");
   tune_command.callback([&] { status = show ? show_tuning(target) : tune(target, cases_file, seconds); });
 
   ReportRequest request;
-  CLI::App& report_command = *app.add_subcommand("report", "Show a profile: ours, Futhark's own, or futhark bench --json");
+  CLI::App& report_command =
+      *app.add_subcommand("report", "Show a profile: ours, Futhark's own, or futhark bench --json");
   report_command.add_option("FILE", request.input, "The profile; - is standard input")->required();
-  report_command.add_option("-f,--format", request.format)->check(CLI::IsMember({"table", "trace", "html", "json", "csv"}))->capture_default_str();
+  report_command.add_option("-f,--format", request.format)
+      ->check(CLI::IsMember({"table", "trace", "html", "json", "csv"}))
+      ->capture_default_str();
   report_command.add_option("-o,--output", request.output, "Write here instead of to standard output");
-  report_command.add_option("--top", request.top, "Rows in the table")->check(CLI::Range(1, 1'000'000'000))->capture_default_str();
+  report_command.add_option("--top", request.top, "Rows in the table")
+      ->check(CLI::Range(1, 1'000'000'000))
+      ->capture_default_str();
   CLI::Option* diff = report_command.add_option("--diff", request.old, "Compare with this older profile");
-  report_command.add_option("--fail-over", request.fail_over, "Exit with 1 if slower by more than this percentage")->needs(diff)->check(CLI::Range(0.0, 1e9));
+  report_command
+      .add_option("--fail-over", request.fail_over, "Exit with 1 if slower by more than this percentage")
+      ->needs(diff)
+      ->check(CLI::Range(0.0, 1e9));
   report_command.callback([&] { status = report(request); });
 
   try {

@@ -23,7 +23,8 @@ Screen screen_for(const ReportRequest& request) {
   const char* columns = std::getenv("COLUMNS");
   long width = size.ws_col != 0 || columns == nullptr ? size.ws_col : std::strtol(columns, nullptr, 10);
   if (width <= 0) width = terminal ? 80 : kUnlimited;
-  return {static_cast<size_t>(std::max(width, kNarrowest)), terminal && std::getenv("NO_COLOR") == nullptr, request.top};
+  return {static_cast<size_t>(std::max(width, kNarrowest)), terminal && std::getenv("NO_COLOR") == nullptr,
+          request.top};
 }
 
 template <class Subject>
@@ -39,7 +40,9 @@ void write(const ReportRequest& request, const Subject& subject) {
     if (out && request.format == "html") write_html(out, subject);
   }
   if (!out.flush())
-    throw std::runtime_error(fmt::format("{}: cannot write: {}", request.output.empty() ? "standard output" : request.output, std::strerror(errno)));
+    throw std::runtime_error(fmt::format("{}: cannot write: {}",
+                                         request.output.empty() ? "standard output" : request.output,
+                                         std::strerror(errno)));
 }
 
 }  // namespace
@@ -47,7 +50,8 @@ void write(const ReportRequest& request, const Subject& subject) {
 int report(const ReportRequest& request) {
   std::error_code ignored;
   for (const std::string& input : {request.input, request.old})
-    if (std::filesystem::equivalent(input, request.output, ignored)) throw std::runtime_error(fmt::format("{}: -o would overwrite this input", input));
+    if (std::filesystem::equivalent(input, request.output, ignored))
+      throw std::runtime_error(fmt::format("{}: -o would overwrite this input", input));
   if (!request.old.empty() && (request.format == "trace" || request.format == "html"))
     throw std::runtime_error("--diff writes a table, json or csv");
 
@@ -62,13 +66,15 @@ int report(const ReportRequest& request) {
   const Profile old = load_profile(request.old);
   // An empty profile would pass any limit.
   if (request.fail_over && (old.events.empty() || profile.events.empty()))
-    throw std::runtime_error(fmt::format("{}: no events to compare", old.events.empty() ? request.old : request.input));
+    throw std::runtime_error(
+        fmt::format("{}: no events to compare", old.events.empty() ? request.old : request.input));
   const Comparison comparison = compare(old, profile);
   write(request, comparison);
   if (!request.fail_over) return 0;
   const std::vector<const Change*> slowdowns = comparison.slowdowns(*request.fail_over);
   for (const Change* change : slowdowns)
-    fmt::print(stderr, "futhark-rt: {} is {:.1f}% slower, over the limit of {}%\n", printable(change->name), change->percent().value_or(0), *request.fail_over);
+    fmt::print(stderr, "futhark-rt: {} is {:.1f}% slower, over the limit of {}%\n", printable(change->name),
+               change->percent().value_or(0), *request.fail_over);
   return slowdowns.empty() ? 0 : 1;
 }
 

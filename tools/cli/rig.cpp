@@ -18,7 +18,9 @@ size_t largest(const std::vector<Case>& cases, Side Case::*side) {
   int64_t bytes = 0;
   for (const Case& c : cases) {
     bytes = std::max({bytes, c.reach(c.*side), c.bytes()});
-    if (bytes > memory * 2 / 5) throw std::runtime_error(fmt::format("case {} needs buffers of {} bytes, too large for this machine", c.name, bytes));
+    if (bytes > memory * 2 / 5)
+      throw std::runtime_error(
+          fmt::format("case {} needs buffers of {} bytes, too large for this machine", c.name, bytes));
   }
   return static_cast<size_t>(bytes + kGuardBytes);
 }
@@ -34,7 +36,9 @@ Rig::Rig(const Context& context, const std::vector<Case>& cases)
       src_(on_gpu_ ? context.allocate(FUTHARK_RT_DEVICE, src_image_.size()) : context.wrap(src_image_)),
       dst_(on_gpu_ ? context.allocate(FUTHARK_RT_DEVICE, dst_image_.size()) : context.wrap(dst_image_)) {
   fill_with_noise(src_image_, 1);
-  if (on_gpu_) context.copy(src_.view(1, {std::ssize(src_image_)}), context.wrap(src_image_).view(1, {std::ssize(src_image_)}));
+  if (on_gpu_)
+    context.copy(src_.view(1, {std::ssize(src_image_)}),
+                 context.wrap(src_image_).view(1, {std::ssize(src_image_)}));
 }
 
 CopyPlan Rig::plan(const Case& copy) const {
@@ -57,13 +61,15 @@ std::function<void()> Rig::flat_copy(const Case& copy) const {
 }
 
 double Rig::time(const Case& copy, const std::function<void()>& action) const {
-  const int64_t calls = on_gpu_ ? std::clamp<int64_t>((int64_t{2} << 30) / copy.bytes(), 1, context_.info().lockstep_width > 1 ? 200 : 4)
+  const int64_t calls = on_gpu_ ? std::clamp<int64_t>((int64_t{2} << 30) / copy.bytes(), 1,
+                                                      context_.info().lockstep_width > 1 ? 200 : 4)
                                 : std::clamp<int64_t>(4 * kLargeBytes / copy.bytes(), 1, 20'000);
   context_.sync();
   const auto start = std::chrono::steady_clock::now();
   for (int64_t call = 0; call < calls; ++call) action();
   context_.sync();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / static_cast<double>(calls);
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() /
+         static_cast<double>(calls);
 }
 
 bool Rig::is_right(const Case& copy, const CopyPlan& plan) {

@@ -9,7 +9,9 @@ namespace futhark_rt::tools {
 
 std::string printable(std::string_view text) {
   // The round trip replaces invalid UTF-8, where a lone byte could be an 8-bit control.
-  const auto valid = nlohmann::json::parse(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace)).get<std::string>();
+  const auto valid = nlohmann::json::parse(
+                         nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace))
+                         .get<std::string>();
   std::string result;
   for (size_t i = 0; i < valid.size(); ++i) {
     const auto byte = static_cast<unsigned char>(valid[i]);

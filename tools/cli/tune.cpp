@@ -29,7 +29,8 @@ std::vector<Case> representative_cases() {
   std::vector<Case> cases;
   for (const int64_t element : {4, 8, 2, 1}) {
     const int64_t count = kBytes / element;
-    for (const auto& [name, rows] : {std::pair("transpose", 6000), {"transpose_aliasing", 4096}, {"transpose_odd", 6001}})
+    for (const auto& [name, rows] :
+         {std::pair("transpose", 6000), {"transpose_aliasing", 4096}, {"transpose_odd", 6001}})
       cases.push_back(dense_case(name, element, {rows, count / rows / 64 * 64 + rows % 2}, {0, {1, rows}}));
     cases.push_back(dense_case("interleave", element, {3, count / 192 * 64}, {0, {1, 3}}));
   }
@@ -74,9 +75,10 @@ int tune(const Target& target, const std::string& cases_file, double seconds) {
   const std::vector<Case> cases = cases_file.empty() ? representative_cases() : load_cases(cases_file);
   const Context context(target.config());
   const std::string path = dump_of(context).at("path");
-  if (path.empty()) throw std::runtime_error("there is no tuning store while the cache (FUTHARK_RT_CACHE_DIR) is off");
-  fmt::print("tuning {} on {} for {} s\n\n{:<28}{:>12} {:>12} {:>11}\n", context.info().backend, context.info().name, seconds, "case",
-             "before GB/s", "after GB/s", "candidates");
+  if (path.empty())
+    throw std::runtime_error("there is no tuning store while the cache (FUTHARK_RT_CACHE_DIR) is off");
+  fmt::print("tuning {} on {} for {} s\n\n{:<28}{:>12} {:>12} {:>11}\n", context.info().backend,
+             context.info().name, seconds, "case", "before GB/s", "after GB/s", "candidates");
 
   Rig rig(context, cases);
   // A search needs a dozen candidates to be worth starting, and ends with four timings past its limit.
@@ -88,13 +90,16 @@ int tune(const Target& target, const std::string& cases_file, double seconds) {
     Trial trial{rig, copy, plan, fmt::format("{} {}B", printable(copy.name), copy.element_bytes)};
     const double began = spent();
     const double left = seconds - began;
-    const double share = std::max({left / static_cast<double>(cases.size() - done), std::min(left / 2, 2.0), 12 * candidate_seconds});
-    futhark_rt_search search{sizeof search, std::min(share, left - 5 * candidate_seconds), measure_or_reject, &trial, 0, 0};
+    const double share = std::max(
+        {left / static_cast<double>(cases.size() - done), std::min(left / 2, 2.0), 12 * candidate_seconds});
+    futhark_rt_search search{
+        sizeof search, std::min(share, left - 5 * candidate_seconds), measure_or_reject, &trial, 0, 0};
     context.check(futhark_rt_plan_tune(plan.get(), &search));
     candidate_seconds = (spent() - began) / trial.candidates;
     clear_progress();
     const double gigabytes = static_cast<double>(copy.bytes()) / 1e9;
-    fmt::print("{:<28}{:>12.1f} {:>12.1f} {:>11}\n", trial.label, std::max(gigabytes / search.before, 0.0), gigabytes / search.after, trial.candidates);
+    fmt::print("{:<28}{:>12.1f} {:>12.1f} {:>11}\n", trial.label, std::max(gigabytes / search.before, 0.0),
+               gigabytes / search.after, trial.candidates);
   }
   if (done < cases.size()) fmt::print("\n{} more cases did not fit; raise --seconds", cases.size() - done);
   fmt::print("\nwinners are in {}\n", path);
@@ -105,14 +110,19 @@ int show_tuning(const Target& target) {
   const nlohmann::json store = dump_of(Context(Target{"c", "", target.params}.config()));
   const std::string path = store.at("path");
   if (store.contains("corrupt"))
-    throw std::runtime_error(fmt::format("{} cannot be read, so the defaults are in use: {}", path, store["corrupt"].get<std::string>()));
+    throw std::runtime_error(fmt::format("{} cannot be read, so the defaults are in use: {}", path,
+                                         store["corrupt"].get<std::string>()));
   int shown = 0;
   for (const nlohmann::json& e : store.at("entries")) {
     if (!target.backend.empty() && e.at("backend") != target.backend) continue;
-    fmt::print("{}\n", printable(fmt::format("{} on {}", e.at("backend").get<std::string>(), e.at("device").get<std::string>())));
-    fmt::print("  {}\n", printable(fmt::format("{}, {}-byte elements, flags {}, size class {}{}: {:.1f} us with {}", e.at("pattern").get<std::string>(),
-                                               e.at("element_bytes").dump(), e.at("flags").dump(), e.at("size_class").dump(),
-                                               e.at("aliasing") == true ? ", aliasing" : "", e.at("seconds").get<double>() * 1e6, e.at("params").dump())));
+    fmt::print("{}\n", printable(fmt::format("{} on {}", e.at("backend").get<std::string>(),
+                                             e.at("device").get<std::string>())));
+    fmt::print("  {}\n",
+               printable(fmt::format("{}, {}-byte elements, flags {}, size class {}{}: {:.1f} us with {}",
+                                     e.at("pattern").get<std::string>(), e.at("element_bytes").dump(),
+                                     e.at("flags").dump(), e.at("size_class").dump(),
+                                     e.at("aliasing") == true ? ", aliasing" : "",
+                                     e.at("seconds").get<double>() * 1e6, e.at("params").dump())));
     ++shown;
   }
   fmt::print("{} entries in {}\n", shown, path.empty() ? "no store, as the cache is off" : path);

@@ -35,16 +35,28 @@ json or_null(const std::optional<double>& value) { return value ? json(*value) :
 // All but the closing brace. `centres` may be many, so each is written on its own.
 void write_summary(std::ostream& out, const Profile& profile, const std::vector<const Centre*>& centres) {
   json findings = json::array();
-  for (const Finding& f : findings_of(profile)) findings.push_back({{"kind", f.kind}, {"text", f.text}, {"source", f.location}});
-  std::string head = text_of({{"format", "futhark-rt-summary"}, {"version", kVersion}, {"backend", profile.backend}, {"device", profile.device},
-                              {"has_timestamps", profile.has_timestamps}, {"notes", profile.notes}, {"event_count", profile.events.size()},
-                              {"busy_us", profile.busy}, {"peak_memory", profile.peak_memory}, {"pools", profile.pools}, {"findings", findings}});
+  for (const Finding& f : findings_of(profile))
+    findings.push_back({{"kind", f.kind}, {"text", f.text}, {"source", f.location}});
+  std::string head = text_of({{"format", "futhark-rt-summary"},
+                              {"version", kVersion},
+                              {"backend", profile.backend},
+                              {"device", profile.device},
+                              {"has_timestamps", profile.has_timestamps},
+                              {"notes", profile.notes},
+                              {"event_count", profile.events.size()},
+                              {"busy_us", profile.busy},
+                              {"peak_memory", profile.peak_memory},
+                              {"pools", profile.pools},
+                              {"findings", findings}});
   head.pop_back();
   out << head << ",\"cost_centres\":[";
   for (const Centre* c : centres)
-    print(out, R"({}{{"name":{},"source":{},"category":{},"count":{},"total_us":{},"share":{},"mean_us":{},"max_us":{},"bytes":{},"gb_per_s":{}}})",
-          c == centres.front() ? "\n" : ",\n", text_of(c->name), text_of(c->location), text_of(c->category), c->count, c->total, profile.share(*c),
-          c->mean(), c->maximum, c->bytes, text_of(c->gb_per_s() > 0 ? json(c->gb_per_s()) : json()));
+    print(
+        out,
+        R"({}{{"name":{},"source":{},"category":{},"count":{},"total_us":{},"share":{},"mean_us":{},"max_us":{},"bytes":{},"gb_per_s":{}}})",
+        c == centres.front() ? "\n" : ",\n", text_of(c->name), text_of(c->location), text_of(c->category),
+        c->count, c->total, profile.share(*c), c->mean(), c->maximum, c->bytes,
+        text_of(c->gb_per_s() > 0 ? json(c->gb_per_s()) : json()));
   out << ']';
 }
 
@@ -52,12 +64,17 @@ void write_summary(std::ostream& out, const Profile& profile, const std::vector<
 std::string csv_cell(const std::string& raw) {
   const std::string text = printable(raw);
   const size_t first = text.find_first_not_of(' ');
-  std::string cell = first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos ? "\"'" : "\"";
+  std::string cell =
+      first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos
+          ? "\"'"
+          : "\"";
   for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
   return cell + '"';
 }
 
-std::string csv_cell(const std::optional<double>& value) { return value ? fmt::format("{:.3f}", *value) : ""; }
+std::string csv_cell(const std::optional<double>& value) {
+  return value ? fmt::format("{:.3f}", *value) : "";
+}
 
 struct TimelineRow {
   uint32_t lane;
@@ -92,9 +109,11 @@ void write_page_data(std::ostream& out, const Profile& profile) {
   out << ",\"rows\":[";
   for (const std::vector<TimelineRow>& rows : rows_by_lane(profile)) {
     for (const TimelineRow& row : rows) {
-      print(out, "{}{{\"lane\":{},\"events\":[", std::exchange(comma, ","), text_of(&row == rows.data() ? profile.lanes[row.lane] : ""));
+      print(out, "{}{{\"lane\":{},\"events\":[", std::exchange(comma, ","),
+            text_of(&row == rows.data() ? profile.lanes[row.lane] : ""));
       for (const uint32_t i : row.events)
-        print(out, "{}{:.3f},{:.3f},{}", i == row.events.front() ? "" : ",", profile.events[i].start, profile.events[i].duration, profile.events[i].centre);
+        print(out, "{}{:.3f},{:.3f},{}", i == row.events.front() ? "" : ",", profile.events[i].start,
+              profile.events[i].duration, profile.events[i].centre);
       out << "]}";
     }
   }
@@ -102,7 +121,8 @@ void write_page_data(std::ostream& out, const Profile& profile) {
   out << "],\"memory\":[";
   for (const auto& [space, samples] : profile.memory) {
     print(out, "{}{{\"space\":{},\"samples\":[", std::exchange(comma, ","), text_of(space));
-    for (const Sample& sample : samples) print(out, "{}{:.3f},{}", &sample == samples.data() ? "" : ",", sample.time, sample.bytes);
+    for (const Sample& sample : samples)
+      print(out, "{}{:.3f},{}", &sample == samples.data() ? "" : ",", sample.time, sample.bytes);
     out << "]}";
   }
   out << "]}";
@@ -117,41 +137,59 @@ void write_json(std::ostream& out, const Profile& profile) {
 
 void write_json(std::ostream& out, const Comparison& comparison) {
   const auto entry = [](const Change& c) {
-    return json{{"name", c.name}, {"old_us", or_null(c.before)}, {"new_us", or_null(c.after)}, {"percent", or_null(c.percent())}};
+    return json{{"name", c.name},
+                {"old_us", or_null(c.before)},
+                {"new_us", or_null(c.after)},
+                {"percent", or_null(c.percent())}};
   };
   json centres = json::array();
   for (const Change& change : comparison.centres) centres.push_back(entry(change));
-  out << text_of({{"format", "futhark-rt-diff"}, {"version", kVersion}, {"total", entry(comparison.total)}, {"cost_centres", centres}}) << '\n';
+  out << text_of({{"format", "futhark-rt-diff"},
+                  {"version", kVersion},
+                  {"total", entry(comparison.total)},
+                  {"cost_centres", centres}})
+      << '\n';
 }
 
 void write_csv(std::ostream& out, const Profile& profile) {
   out << "name,source,category,count,total_us,share,mean_us,max_us,bytes,gb_per_s\n";
   for (const Centre* c : profile.ranked())
-    print(out, "{},{},{},{},{:.3f},{:.4f},{:.3f},{:.3f},{:.0f},{}\n", csv_cell(c->name), csv_cell(c->location), csv_cell(c->category), c->count,
-          c->total, profile.share(*c), c->mean(), c->maximum, c->bytes, c->gb_per_s() > 0 ? csv_cell(c->gb_per_s()) : "");
+    print(out, "{},{},{},{},{:.3f},{:.4f},{:.3f},{:.3f},{:.0f},{}\n", csv_cell(c->name),
+          csv_cell(c->location), csv_cell(c->category), c->count, c->total, profile.share(*c), c->mean(),
+          c->maximum, c->bytes, c->gb_per_s() > 0 ? csv_cell(c->gb_per_s()) : "");
 }
 
 void write_csv(std::ostream& out, const Comparison& comparison) {
   out << "name,old_us,new_us,percent\n";
-  for (const Change& c : comparison.centres) print(out, "{},{},{},{}\n", csv_cell(c.name), csv_cell(c.before), csv_cell(c.after), csv_cell(c.percent()));
+  for (const Change& c : comparison.centres)
+    print(out, "{},{},{},{}\n", csv_cell(c.name), csv_cell(c.before), csv_cell(c.after),
+          csv_cell(c.percent()));
 }
 
 void write_trace(std::ostream& out, const Profile& profile) {
-  print(out, R"({{"otherData":{{"notes":{}}},"traceEvents":[{{"ph":"M","pid":1,"name":"process_name","args":{{"name":{}}}}})", text_of(profile.notes),
-        text_of(profile.has_timestamps ? profile.backend + " " + profile.device : "no timestamps: laid end to end"));
+  print(
+      out,
+      R"({{"otherData":{{"notes":{}}},"traceEvents":[{{"ph":"M","pid":1,"name":"process_name","args":{{"name":{}}}}})",
+      text_of(profile.notes),
+      text_of(profile.has_timestamps ? profile.backend + " " + profile.device
+                                     : "no timestamps: laid end to end"));
   for (size_t lane = 0; lane < profile.lanes.size(); ++lane)
-    print(out, R"(,{{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":{}}}}})", lane + 1, text_of(profile.lanes[lane]));
+    print(out, R"(,{{"ph":"M","pid":1,"tid":{},"name":"thread_name","args":{{"name":{}}}}})", lane + 1,
+          text_of(profile.lanes[lane]));
 
   std::vector<std::string> fixed;
   fixed.reserve(profile.centres.size());
   for (const Centre& c : profile.centres)
-    fixed.push_back(fmt::format(R"("name":{},"cat":{},"args":{{"source":{})", text_of(c.name), text_of(c.category), text_of(c.location)));
+    fixed.push_back(fmt::format(R"("name":{},"cat":{},"args":{{"source":{})", text_of(c.name),
+                                text_of(c.category), text_of(c.location)));
   for (const Interval& e : profile.events)
-    print(out, ",\n{{\"ph\":\"X\",\"pid\":1,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}{}}}}}", e.lane + 1, e.start, e.duration, fixed[e.centre],
-          e.bytes > 0 ? fmt::format(",\"bytes\":{}", e.bytes) : "");
+    print(out, ",\n{{\"ph\":\"X\",\"pid\":1,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}{}}}}}", e.lane + 1,
+          e.start, e.duration, fixed[e.centre], e.bytes > 0 ? fmt::format(",\"bytes\":{}", e.bytes) : "");
   for (const auto& [space, samples] : profile.memory) {
     const std::string name = text_of("memory in " + space);
-    for (const Sample& s : samples) print(out, ",\n{{\"ph\":\"C\",\"pid\":1,\"ts\":{:.3f},\"name\":{},\"args\":{{\"bytes\":{}}}}}", s.time, name, s.bytes);
+    for (const Sample& s : samples)
+      print(out, ",\n{{\"ph\":\"C\",\"pid\":1,\"ts\":{:.3f},\"name\":{},\"args\":{{\"bytes\":{}}}}}", s.time,
+            name, s.bytes);
   }
   out << "]}\n";
 }

@@ -29,7 +29,8 @@ std::vector<const Centre*> Profile::ranked() const {
   std::vector<const Centre*> order;
   order.reserve(centres.size());
   for (const Centre& centre : centres) order.push_back(&centre);
-  std::stable_sort(order.begin(), order.end(), [](const Centre* a, const Centre* b) { return a->total > b->total; });
+  std::stable_sort(order.begin(), order.end(),
+                   [](const Centre* a, const Centre* b) { return a->total > b->total; });
   return order;
 }
 
@@ -47,7 +48,9 @@ void settle(Profile& profile) {
     profile.notes.emplace_back("This report has no timestamps, so its events are laid end to end.");
   }
   if (profile.dropped_events > 0)
-    profile.notes.push_back(fmt::format("{} events were dropped at the cap (FUTHARK_RT_PROFILE_LIMIT), so totals are too low.", profile.dropped_events));
+    profile.notes.push_back(
+        fmt::format("{} events were dropped at the cap (FUTHARK_RT_PROFILE_LIMIT), so totals are too low.",
+                    profile.dropped_events));
 
   std::vector<Coverage> by_centre(profile.centres.size());
   Coverage busy;
@@ -66,7 +69,8 @@ void settle(Profile& profile) {
   profile.busy = busy.length;
   profile.working = std::max(busy.length - starting.length, 0.0);
   for (auto& [space, samples] : profile.memory)
-    std::stable_sort(samples.begin(), samples.end(), [](const Sample& a, const Sample& b) { return a.time < b.time; });
+    std::stable_sort(samples.begin(), samples.end(),
+                     [](const Sample& a, const Sample& b) { return a.time < b.time; });
 }
 
 std::string time_text(double microseconds) {

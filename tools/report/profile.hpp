@@ -68,7 +68,8 @@ struct Profile {
 inline constexpr uint64_t kMaxProfileBytes = uint64_t{1} << 30;
 inline constexpr size_t kMaxProfileDepth = 64;
 
-// Both throw an error of one line. load_profile() puts the file's name in it, and takes "-" for standard input.
+// Both throw an error of one line. load_profile() puts the file's name in it, and takes "-" for standard
+// input.
 Profile read_profile(std::istream& in);
 Profile load_profile(const std::string& path);
 

@@ -22,14 +22,31 @@ constexpr double kKnownVersion = 1;
 constexpr double kMaxNumber = 1e18;
 
 // What an object or array means, from where it stands.
-enum class Role { ignored, report, memory, pools, pool, samples, sample, events, event, details, grid, program, datasets, dataset, runtimes };
+enum class Role {
+  ignored,
+  report,
+  memory,
+  pools,
+  pool,
+  samples,
+  sample,
+  events,
+  event,
+  details,
+  grid,
+  program,
+  datasets,
+  dataset,
+  runtimes
+};
 
 [[noreturn]] void refuse(const std::string& cause) { throw std::runtime_error(cause); }
 
 class Reader final : public nlohmann::json_sax<json> {
  public:
   Profile finish() {
-    if (!saw_events_ && datasets_ == 0) refuse("neither a profiling report (no \"events\") nor a futhark bench --json file (no \"datasets\")");
+    if (!saw_events_ && datasets_ == 0)
+      refuse("neither a profiling report (no \"events\") nor a futhark bench --json file (no \"datasets\")");
     // One run needs no label.
     if (datasets_ == 1)
       for (Centre& centre : profile_.centres)
@@ -57,7 +74,8 @@ class Reader final : public nlohmann::json_sax<json> {
   bool string(string_t& text) override {
     const Role in = role();
     if (in == Role::event && is("name")) return set(event_.name, text, event_.has_name = true);
-    if (in == Role::event && is("provenance")) return set(event_.location, text != "unknown" ? text : std::string_view());
+    if (in == Role::event && is("provenance"))
+      return set(event_.location, text != "unknown" ? text : std::string_view());
     if (in == Role::event && is("category")) return set(event_.category, text);
     if (in == Role::event && is("lane")) return set(event_.lane, text);
     if (in == Role::details && is("kind")) event_.transposes = text == "transpose" || text == "interleave";
@@ -66,7 +84,8 @@ class Reader final : public nlohmann::json_sax<json> {
     if (in == Role::report && is("device")) return set(profile_.device, text);
     if (in == Role::report && is("format")) ours_ = text == "futhark-rt-report";
     if (in == Role::datasets) {
-      profile_.notes.push_back(fmt::format("{} {} failed: {}", program_, key_, text.substr(0, text.find('\n'))));
+      profile_.notes.push_back(
+          fmt::format("{} {} failed: {}", program_, key_, text.substr(0, text.find('\n'))));
       datasets_ += 2;  // so that the others keep their labels
     }
     return other_value();
@@ -74,8 +93,10 @@ class Reader final : public nlohmann::json_sax<json> {
 
   bool parse_error(size_t position, const std::string& /*token*/, const json::exception& error) override {
     const std::string_view what = error.what();
-    if (stack_.empty() && position <= 4 && what.find("end of input") != std::string_view::npos) refuse("the file is empty");
-    refuse(what.find("unexpected end of input") != std::string_view::npos || what.find("missing closing quote") != std::string_view::npos
+    if (stack_.empty() && what.find("unexpected end of input") != std::string_view::npos)
+      refuse("the file is empty");
+    refuse(what.find("unexpected end of input") != std::string_view::npos ||
+                   what.find("missing closing quote") != std::string_view::npos
                ? fmt::format("the JSON is cut short after {} bytes", position - 1)
                : fmt::format("not valid JSON at byte {}", position));
   }
@@ -102,17 +123,22 @@ class Reader final : public nlohmann::json_sax<json> {
     return result;
   }
 
-  [[noreturn]] void refuse_event(std::string_view cause) const { refuse(fmt::format("event {} {}", profile_.events.size() + 1, cause)); }
+  [[noreturn]] void refuse_event(std::string_view cause) const {
+    refuse(fmt::format("event {} {}", profile_.events.size() + 1, cause));
+  }
 
   // For a value that nothing above took: wrong where it stands for something we need, and otherwise unknown.
   bool other_value() {
     const Role in = role();
     if (stack_.empty()) refuse("not a profile: the JSON is not an object");
     if (in == Role::events) refuse_event("is not an object");
-    if (in == Role::event && (is("duration") || is("start"))) refuse_event(fmt::format("has a \"{}\" that is not a number", key_));
+    if (in == Role::event && (is("duration") || is("start")))
+      refuse_event(fmt::format("has a \"{}\" that is not a number", key_));
     if (in == Role::report && is("events")) refuse("\"events\" is not a list");
     if (in == Role::report && is("memory")) refuse("\"memory\" is not an object");
-    if (in == Role::memory || in == Role::runtimes) refuse(in == Role::memory ? "\"memory\" holds more than numbers" : "\"runtimes\" holds more than numbers");
+    if (in == Role::memory || in == Role::runtimes)
+      refuse(in == Role::memory ? "\"memory\" holds more than numbers"
+                                : "\"runtimes\" holds more than numbers");
     return true;
   }
 
@@ -150,10 +176,13 @@ class Reader final : public nlohmann::json_sax<json> {
   }
 
   Role role_of_child(bool array) const {
-    const auto when = [&](bool matches, bool wants_array, Role child) { return matches && array == wants_array ? child : Role::ignored; };
+    const auto when = [&](bool matches, bool wants_array, Role child) {
+      return matches && array == wants_array ? child : Role::ignored;
+    };
     switch (role()) {
       case Role::report:
-        if (is("events") || is("memory_samples")) return when(true, true, is("events") ? Role::events : Role::samples);
+        if (is("events") || is("memory_samples"))
+          return when(true, true, is("events") ? Role::events : Role::samples);
         if (is("memory") || is("pools")) return when(true, false, is("memory") ? Role::memory : Role::pools);
         return when(stack_.size() == 1, false, Role::program);
       case Role::events: return when(true, false, Role::event);
@@ -215,7 +244,11 @@ class Reader final : public nlohmann::json_sax<json> {
     if (!event_.duration) refuse_event("has no \"duration\"");
     profile_.has_timestamps &= event_.start.has_value();
 
-    lookup_.assign(event_.name).append(1, '\0').append(event_.location).append(1, '\0').append(event_.category);
+    lookup_.assign(event_.name)
+        .append(1, '\0')
+        .append(event_.location)
+        .append(1, '\0')
+        .append(event_.category);
     const auto [centre_at, new_centre] = centre_index_.try_emplace(lookup_, profile_.centres.size());
     if (new_centre) profile_.centres.push_back({event_.name, event_.location, event_.category});
     const auto [lane_at, new_lane] = lane_index_.try_emplace(event_.lane, profile_.lanes.size());
@@ -227,8 +260,10 @@ class Reader final : public nlohmann::json_sax<json> {
     centre.total += duration;
     centre.maximum = std::max(centre.maximum, duration);
     centre.bytes += event_.bytes;
-    if (event_.transposes || event_.name.find("map_transpose") != std::string::npos) centre.transposing += duration;
-    profile_.events.push_back({event_.start.value_or(0), duration, centre_at->second, lane_at->second, event_.bytes, static_cast<float>(event_.blocks)});
+    if (event_.transposes || event_.name.find("map_transpose") != std::string::npos)
+      centre.transposing += duration;
+    profile_.events.push_back({event_.start.value_or(0), duration, centre_at->second, lane_at->second,
+                               event_.bytes, static_cast<float>(event_.blocks)});
   }
 
   Profile profile_;
@@ -278,7 +313,8 @@ Profile load_profile(const std::string& path) {
     if (path == "-") return read_profile(std::cin);
     std::ifstream file(path, std::ios::binary);
     if (!file) refuse(fmt::format("cannot read: {}", std::strerror(errno)));
-    if (std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) > kMaxProfileBytes) refuse("larger than the limit of 1 GiB");
+    if (std::filesystem::is_regular_file(path) && std::filesystem::file_size(path) > kMaxProfileBytes)
+      refuse("larger than the limit of 1 GiB");
     return read_profile(file);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}", path == "-" ? "standard input" : path, error.what()));

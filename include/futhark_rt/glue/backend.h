@@ -1,4 +1,5 @@
-/* In place of Futhark's backend section: the structs whose members generated code reads, errors and host memory. */
+/* In place of Futhark's backend section: the structs whose members generated code reads, errors and host
+ * memory. */
 
 #if defined(FUTHARK_BACKEND_cuda)
 #define FUTHARK_RT_GLUE_BACKEND "cuda"
@@ -138,7 +139,8 @@ static inline void futhark_rt_glue_clear_caches(struct futhark_context* ctx) {
   futhark_rt_glue_check(ctx, futhark_rt_clear_caches(ctx->rt));
 }
 
-static inline void host_alloc(struct futhark_context* ctx, size_t size, const char* tag, size_t* size_out, void** out) {
+static inline void host_alloc(struct futhark_context* ctx, size_t size, const char* tag, size_t* size_out,
+                              void** out) {
   (void)tag;
   futhark_rt_handle memory = 0;
   futhark_rt_glue_check(ctx, futhark_rt_raw_alloc(ctx->rt, FUTHARK_RT_HOST, size, &memory));
@@ -152,7 +154,8 @@ static inline void host_free(struct futhark_context* ctx, size_t size, const cha
 }
 
 /* Generated code releases this scratch with free(), and never needs its old contents. */
-static inline int lexical_realloc(struct futhark_context* ctx, unsigned char** memory, int64_t* capacity, int64_t size) {
+static inline int lexical_realloc(struct futhark_context* ctx, unsigned char** memory, int64_t* capacity,
+                                  int64_t size) {
   free(*memory);
   *memory = size < INT64_MAX ? malloc((size_t)size) : NULL;
   *capacity = *memory != NULL ? size : 0;

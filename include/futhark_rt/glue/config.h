@@ -7,7 +7,8 @@ static void futhark_rt_glue_set_number(struct futhark_context_config* cfg, const
 }
 
 struct futhark_context_config* futhark_context_config_new(void) {
-  struct futhark_context_config* cfg = calloc(1, sizeof *cfg + FUTHARK_RT_GLUE_PARAM_COUNT * sizeof(futhark_rt_glue_param));
+  struct futhark_context_config* cfg =
+      calloc(1, sizeof *cfg + FUTHARK_RT_GLUE_PARAM_COUNT * sizeof(futhark_rt_glue_param));
   if (cfg == NULL || (cfg->rt = futhark_rt_config_new()) == NULL) {
     free(cfg);
     return NULL;
@@ -19,7 +20,8 @@ struct futhark_context_config* futhark_context_config_new(void) {
 #endif
   for (int i = 0; i < FUTHARK_RT_GLUE_PARAM_COUNT; ++i) {
     FUTHARK_RT_GLUE_PARAM(cfg, i) = tuning_param_defaults[i];
-    futhark_rt_declare_param(cfg->rt, tuning_param_names[i], tuning_param_classes[i], &FUTHARK_RT_GLUE_PARAM(cfg, i));
+    futhark_rt_declare_param(cfg->rt, tuning_param_names[i], tuning_param_classes[i],
+                             &FUTHARK_RT_GLUE_PARAM(cfg, i));
   }
   return cfg;
 }
@@ -57,7 +59,8 @@ const char* futhark_get_tuning_param_class(int i) {
   return i >= 0 && i < FUTHARK_RT_GLUE_PARAM_COUNT ? tuning_param_classes[i] : NULL;
 }
 
-int futhark_context_config_set_tuning_param(struct futhark_context_config* cfg, const char* name, size_t value) {
+int futhark_context_config_set_tuning_param(struct futhark_context_config* cfg, const char* name,
+                                            size_t value) {
   for (int i = 0; i < FUTHARK_RT_GLUE_PARAM_COUNT; ++i) {
     if (strcmp(name, tuning_param_names[i]) != 0) continue;
     FUTHARK_RT_GLUE_PARAM(cfg, i) = (int64_t)value;
@@ -67,8 +70,9 @@ int futhark_context_config_set_tuning_param(struct futhark_context_config* cfg, 
     return 0;
   }
 #ifdef FUTHARK_RT_GLUE_GPU
-  static const char* const keys[] = {"default_thread_block_size", "default_grid_size", "default_tile_size", "default_reg_tile_size",
-                                     "default_threshold", "default_cache", "default_shared_memory", "default_registers"};
+  static const char* const keys[] = {"default_thread_block_size", "default_grid_size", "default_tile_size",
+                                     "default_reg_tile_size",     "default_threshold", "default_cache",
+                                     "default_shared_memory",     "default_registers"};
   if (strcmp(name, "default_group_size") == 0) name = keys[0];
   if (strcmp(name, "default_num_groups") == 0) name = keys[1];
   for (size_t i = 0; i < sizeof keys / sizeof keys[0]; ++i) {
@@ -80,13 +84,13 @@ int futhark_context_config_set_tuning_param(struct futhark_context_config* cfg, 
   return 1;
 }
 
-#define FUTHARK_RT_GLUE_TEXT_SETTER(function, key)                                              \
+#define FUTHARK_RT_GLUE_TEXT_SETTER(function, key)                                                \
   void futhark_context_config_##function(struct futhark_context_config* cfg, const char* value) { \
-    futhark_rt_config_set(cfg->rt, key, value);                                                 \
+    futhark_rt_config_set(cfg->rt, key, value);                                                   \
   }
-#define FUTHARK_RT_GLUE_NUMBER_SETTER(function, key, number)                           \
+#define FUTHARK_RT_GLUE_NUMBER_SETTER(function, key, number)                              \
   void futhark_context_config_##function(struct futhark_context_config* cfg, int value) { \
-    futhark_rt_glue_set_number(cfg, key, number);                                      \
+    futhark_rt_glue_set_number(cfg, key, number);                                         \
   }
 
 FUTHARK_RT_GLUE_TEXT_SETTER(set_cache_file, "cache_file")
@@ -133,7 +137,8 @@ void futhark_context_config_list_devices(struct futhark_context_config* cfg) {
   (void)cfg;
   int count = 0;
   char* reason = NULL;
-  if (futhark_rt_list_devices("opencl", futhark_rt_glue_print_device, &count, &reason) != FUTHARK_RT_OK && reason != NULL)
+  if (futhark_rt_list_devices("opencl", futhark_rt_glue_print_device, &count, &reason) != FUTHARK_RT_OK &&
+      reason != NULL)
     fprintf(stderr, "%s\n", reason);
   free(reason);
 }

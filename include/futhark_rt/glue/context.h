@@ -43,10 +43,13 @@ static futhark_rt_status futhark_rt_glue_start(struct futhark_context* ctx) {
   set_tuning_params(ctx);
 #endif
 #ifdef FUTHARK_RT_GLUE_GPU
-  if (status == FUTHARK_RT_OK) status = futhark_rt_once(ctx->rt, futhark_rt_glue_open_device, futhark_rt_glue_close_device, ctx);
+  if (status == FUTHARK_RT_OK)
+    status = futhark_rt_once(ctx->rt, futhark_rt_glue_open_device, futhark_rt_glue_close_device, ctx);
 #endif
-  if (status == FUTHARK_RT_OK) status = futhark_rt_once(ctx->rt, futhark_rt_glue_setup_program, futhark_rt_glue_teardown_program, ctx);
-  if (status == FUTHARK_RT_OK) status = futhark_rt_once(ctx->rt, futhark_rt_glue_init_constants, futhark_rt_glue_free_constants, ctx);
+  if (status == FUTHARK_RT_OK)
+    status = futhark_rt_once(ctx->rt, futhark_rt_glue_setup_program, futhark_rt_glue_teardown_program, ctx);
+  if (status == FUTHARK_RT_OK)
+    status = futhark_rt_once(ctx->rt, futhark_rt_glue_init_constants, futhark_rt_glue_free_constants, ctx);
   return status;
 }
 
@@ -61,8 +64,9 @@ struct futhark_context* futhark_context_new(struct futhark_context_config* cfg) 
   futhark_rt_glue_lock_init(&ctx->error_lock);
   ctx->log = stderr;
   if (cfg == NULL || __atomic_exchange_n(&cfg->in_use, 1, __ATOMIC_ACQUIRE)) {
-    ctx->error = strdup(cfg == NULL ? "the config is a null pointer\n"
-                                    : "this config is in use by another context: give each live context its own\n");
+    ctx->error =
+        strdup(cfg == NULL ? "the config is a null pointer\n"
+                           : "this config is in use by another context: give each live context its own\n");
     return ctx;
   }
   __atomic_add_fetch(&cfg->holders, 1, __ATOMIC_RELAXED);
@@ -71,7 +75,8 @@ struct futhark_context* futhark_context_new(struct futhark_context_config* cfg) 
   ctx->logging = ctx->detail_memory = cfg->logging;
   ctx->started = futhark_rt_glue_check(ctx, futhark_rt_glue_start(ctx)) == FUTHARK_SUCCESS;
   /* What making the constants needed is not the program's peak, nor worth keeping. */
-  if (ctx->started && (ctx->peak_mem_usage_default > ctx->cur_mem_usage_default || ctx->peak_mem_usage_device > ctx->cur_mem_usage_device))
+  if (ctx->started && (ctx->peak_mem_usage_default > ctx->cur_mem_usage_default ||
+                       ctx->peak_mem_usage_device > ctx->cur_mem_usage_device))
     futhark_rt_glue_clear_caches(ctx);
   ctx->peak_mem_usage_default = ctx->peak_mem_usage_device = 0;
   return ctx;
@@ -120,7 +125,8 @@ char* futhark_context_report(struct futhark_context* ctx) {
   char* report = NULL;
   lock_lock(&ctx->lock);
   if (futhark_context_sync(ctx) == FUTHARK_SUCCESS)
-    futhark_rt_glue_check(ctx, futhark_rt_program_report(ctx->rt, ctx->peak_mem_usage_default, ctx->peak_mem_usage_device, &report));
+    futhark_rt_glue_check(ctx, futhark_rt_program_report(ctx->rt, ctx->peak_mem_usage_default,
+                                                         ctx->peak_mem_usage_device, &report));
   lock_unlock(&ctx->lock);
   return report;
 }

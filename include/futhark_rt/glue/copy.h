@@ -1,18 +1,18 @@
-/* In place of Futhark's copy.h. Most copies in real programs move a few bytes, so those stay inline, where the
- * compiler knows the rank and often the shape. */
+/* In place of Futhark's copy.h. Most copies in real programs move a few bytes, so those stay inline, where
+ * the compiler knows the rank and often the shape. */
 
 #define FUTHARK_RT_GLUE_INLINE __attribute__((always_inline)) static inline
 
 __attribute__((noinline, unused)) static void futhark_rt_glue_copy_planned(
-    struct futhark_context* ctx, int64_t element_bytes, int rank, void* dst, const int64_t* dst_strides, const void* src,
-    const int64_t* src_strides, const int64_t* shape) {
+    struct futhark_context* ctx, int64_t element_bytes, int rank, void* dst, const int64_t* dst_strides,
+    const void* src, const int64_t* src_strides, const int64_t* shape) {
   const futhark_rt_raw_view to = {FUTHARK_RT_HOST, (futhark_rt_handle)dst, 0, dst_strides};
   const futhark_rt_raw_view from = {FUTHARK_RT_HOST, (futhark_rt_handle)src, 0, src_strides};
   futhark_rt_glue_check(ctx, futhark_rt_raw_copy(ctx->rt, NULL, element_bytes, rank, shape, &to, &from));
 }
 
-FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_host(struct futhark_context* ctx, int64_t size, int rank, char* dst,
-                                                      const int64_t* dst_strides, const char* src,
+FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_host(struct futhark_context* ctx, int64_t size, int rank,
+                                                      char* dst, const int64_t* dst_strides, const char* src,
                                                       const int64_t* src_strides, const int64_t* shape) {
   enum { most_flat_bytes = 256 << 10, most_strided_elements = 128 };
   uint64_t count = 1;
@@ -33,19 +33,20 @@ FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_host(struct futhark_context* ct
       const int64_t src_row = src_strides[0], src_column = src_strides[rank - 1];
       for (int64_t i = 0; i < rows; ++i)
         for (int64_t j = 0; j < columns; ++j)
-          memmove(dst + (i * dst_row + j * dst_column) * size, src + (i * src_row + j * src_column) * size, (size_t)size);
+          memmove(dst + (i * dst_row + j * dst_column) * size, src + (i * src_row + j * src_column) * size,
+                  (size_t)size);
       return;
     }
   }
   futhark_rt_glue_copy_planned(ctx, size, rank, dst, dst_strides, src, src_strides, shape);
 }
 
-#define FUTHARK_RT_GLUE_DEFINE_COPY(bytes)                                                                            \
-  FUTHARK_RT_GLUE_INLINE void lmad_copy_##bytes##b(struct futhark_context* ctx, int rank, void* dst, int64_t dst_offset, \
-                                                   const int64_t* dst_strides, const void* src, int64_t src_offset,   \
-                                                   const int64_t* src_strides, const int64_t* shape) {                \
-    futhark_rt_glue_copy_host(ctx, bytes, rank, (char*)dst + dst_offset * (bytes), dst_strides,                       \
-                              (const char*)src + src_offset * (bytes), src_strides, shape);                           \
+#define FUTHARK_RT_GLUE_DEFINE_COPY(bytes)                                                              \
+  FUTHARK_RT_GLUE_INLINE void lmad_copy_##bytes##b(                                                     \
+      struct futhark_context* ctx, int rank, void* dst, int64_t dst_offset, const int64_t* dst_strides, \
+      const void* src, int64_t src_offset, const int64_t* src_strides, const int64_t* shape) {          \
+    futhark_rt_glue_copy_host(ctx, bytes, rank, (char*)dst + dst_offset * (bytes), dst_strides,         \
+                              (const char*)src + src_offset * (bytes), src_strides, shape);             \
   }
 FUTHARK_RT_GLUE_DEFINE_COPY(1)
 FUTHARK_RT_GLUE_DEFINE_COPY(2)

@@ -27,19 +27,26 @@ cl_command_queue futhark_context_get_command_queue(struct futhark_context* ctx) 
 
 static int futhark_rt_glue_clear_failure(struct futhark_context* ctx) {
   const int32_t none = -1;
-  return futhark_rt_glue_copy_bytes(ctx, NULL, sizeof none, FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure, 0),
+  return futhark_rt_glue_copy_bytes(ctx, NULL, sizeof none,
+                                    FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure, 0),
                                     FUTHARK_RT_GLUE_BYTES_ON(HOST, &none, 0));
 }
 
 static int futhark_rt_glue_sync(struct futhark_context* ctx) {
   int32_t failure = -1;
-  const int asked = !ctx->failure_is_an_option ? FUTHARK_SUCCESS
-      : futhark_rt_glue_check(ctx, futhark_rt_raw_read(ctx->rt, NULL, &failure, (futhark_rt_handle)ctx->global_failure, 0, sizeof failure));
-  if (futhark_rt_glue_check(ctx, futhark_rt_sync(ctx->rt)) != FUTHARK_SUCCESS || asked != FUTHARK_SUCCESS) return 1;
+  const int asked =
+      !ctx->failure_is_an_option
+          ? FUTHARK_SUCCESS
+          : futhark_rt_glue_check(
+                ctx, futhark_rt_raw_read(ctx->rt, NULL, &failure, (futhark_rt_handle)ctx->global_failure, 0,
+                                         sizeof failure));
+  if (futhark_rt_glue_check(ctx, futhark_rt_sync(ctx->rt)) != FUTHARK_SUCCESS || asked != FUTHARK_SUCCESS)
+    return 1;
   if (failure >= 0) {
     int64_t args[max_failure_args + 1];
     if (futhark_rt_glue_copy_bytes(ctx, NULL, (int64_t)sizeof args, FUTHARK_RT_GLUE_BYTES_ON(HOST, args, 0),
-                                   FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure_args, 0)) != FUTHARK_SUCCESS ||
+                                   FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure_args, 0)) !=
+            FUTHARK_SUCCESS ||
         futhark_rt_glue_clear_failure(ctx) != FUTHARK_SUCCESS)
       return 1;
     set_error(ctx, get_failure_msg(failure, args));
@@ -50,14 +57,19 @@ static int futhark_rt_glue_sync(struct futhark_context* ctx) {
 
 #ifdef NUM_TUNING_PARAMS
 /* A kernel that reads a #[param] spells it val_NAME and set_NAME, with the name encoded or not. */
-static void futhark_rt_glue_param_macros(struct futhark_context* ctx, futhark_rt_param* macros, size_t* count) {
+static void futhark_rt_glue_param_macros(struct futhark_context* ctx, futhark_rt_param* macros,
+                                         size_t* count) {
   for (int i = 0; i < NUM_TUNING_PARAMS; ++i) {
     const char* spellings[] = {tuning_param_vars[i], tuning_param_names[i]};
-    const bool plain = spellings[1][strspn(spellings[1], "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '\0';
+    const bool plain =
+        spellings[1][strspn(spellings[1],
+                            "_0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")] == '\0';
     if (strcmp(tuning_param_classes[i], "custom") != 0) continue;
     for (int s = 0; s < (plain && strcmp(spellings[0], spellings[1]) != 0 ? 2 : 1); ++s) {
-      macros[(*count)++] = (futhark_rt_param){msgprintf("val_%s", spellings[s]), ctx->cfg->tuning_params[i].val};
-      macros[(*count)++] = (futhark_rt_param){msgprintf("set_%s", spellings[s]), ctx->cfg->tuning_params[i].set};
+      macros[(*count)++] =
+          (futhark_rt_param){msgprintf("val_%s", spellings[s]), ctx->cfg->tuning_params[i].val};
+      macros[(*count)++] =
+          (futhark_rt_param){msgprintf("set_%s", spellings[s]), ctx->cfg->tuning_params[i].set};
     }
   }
 }
@@ -66,7 +78,8 @@ static void futhark_rt_glue_param_macros(struct futhark_context* ctx, futhark_rt
 static futhark_rt_status futhark_rt_glue_compile(struct futhark_context* ctx, futhark_rt_module_desc* desc) {
   futhark_rt_status status = futhark_rt_program_module_new(ctx->rt, desc, &ctx->module);
 #if defined(FUTHARK_BACKEND_opencl) && defined(NUM_TUNING_PARAMS)
-  /* Some compilers reject the C11 atomics of newer releases. They are the safer ones, so they are tried first. */
+  /* Some compilers reject the C11 atomics of newer releases. They are the safer ones, so they are tried
+   * first. */
   if (status != FUTHARK_RT_FAILED) return status;
   char* first_log = futhark_rt_take_error(ctx->rt);
   desc->option = "-cl-std=CL1.2";
@@ -92,18 +105,21 @@ static int futhark_rt_glue_build(struct futhark_context* ctx) {
   char** names = NULL;
   int64_t* values = NULL;
   const size_t generated = (size_t)gpu_macros(ctx, &names, &values);
-  futhark_rt_param* macros = malloc(sizeof fixed + (generated + 4 * (size_t)FUTHARK_RT_GLUE_PARAM_COUNT) * sizeof *macros);
+  futhark_rt_param* macros =
+      malloc(sizeof fixed + (generated + 4 * (size_t)FUTHARK_RT_GLUE_PARAM_COUNT) * sizeof *macros);
   futhark_rt_module_desc desc = {sizeof desc, futhark_context_config_get_program(ctx->cfg), macros, 0, NULL};
   int result = FUTHARK_OUT_OF_MEMORY;
   if (macros != NULL && desc.source != NULL) {
     for (size_t i = 0; i < sizeof fixed / sizeof fixed[0]; ++i) macros[desc.param_count++] = fixed[i];
-    for (size_t i = 0; i < generated; ++i) macros[desc.param_count++] = (futhark_rt_param){names[i], values[i]};
+    for (size_t i = 0; i < generated; ++i)
+      macros[desc.param_count++] = (futhark_rt_param){names[i], values[i]};
     const size_t borrowed_names = desc.param_count;
 #ifdef NUM_TUNING_PARAMS
     futhark_rt_glue_param_macros(ctx, macros, &desc.param_count);
 #else
     for (int i = 0; i < num_tuning_params; ++i)
-      macros[desc.param_count++] = (futhark_rt_param){strdup(tuning_param_vars[i]), ctx->cfg->tuning_params[i]};
+      macros[desc.param_count++] =
+          (futhark_rt_param){strdup(tuning_param_vars[i]), ctx->cfg->tuning_params[i]};
 #endif
     result = futhark_rt_glue_check(ctx, futhark_rt_glue_compile(ctx, &desc));
     for (size_t i = borrowed_names; i < desc.param_count; ++i) free((char*)macros[i].name);
@@ -125,10 +141,14 @@ static int futhark_rt_glue_open_device(void* user) {
   ctx->max_registers = (size_t)info.max_registers;
   ctx->lockstep_width = (size_t)info.lockstep_width;
   size_t size = 0;
-  return futhark_rt_glue_build(ctx) || gpu_alloc(ctx, NULL, sizeof(int32_t), NULL, &ctx->global_failure, &size) ||
-         gpu_alloc(ctx, NULL, sizeof(int64_t) * (size_t)(max_failure_args + 1), NULL, &ctx->global_failure_args, &size) ||
+  return futhark_rt_glue_build(ctx) ||
+         gpu_alloc(ctx, NULL, sizeof(int32_t), NULL, &ctx->global_failure, &size) ||
+         gpu_alloc(ctx, NULL, sizeof(int64_t) * (size_t)(max_failure_args + 1), NULL,
+                   &ctx->global_failure_args, &size) ||
          futhark_rt_glue_clear_failure(ctx);
 }
 
 /* The two failure buffers go with the pool. */
-static void futhark_rt_glue_close_device(void* user) { futhark_rt_module_free(((struct futhark_context*)user)->module); }
+static void futhark_rt_glue_close_device(void* user) {
+  futhark_rt_module_free(((struct futhark_context*)user)->module);
+}

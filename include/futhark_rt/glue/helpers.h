@@ -36,7 +36,8 @@ static inline void* fslurp_file(FILE* file, size_t* size) {
   if (sink == NULL) return NULL;
   char chunk[1 << 14];
   bool failed = false;
-  for (size_t got = 0; !failed && (got = fread(chunk, 1, sizeof chunk, file)) != 0;) failed = fwrite(chunk, 1, got, sink) != got;
+  for (size_t got = 0; !failed && (got = fread(chunk, 1, sizeof chunk, file)) != 0;)
+    failed = fwrite(chunk, 1, got, sink) != got;
   if (fclose(sink) != 0 || failed || ferror(file)) {
     free(contents);
     return NULL;
@@ -75,6 +76,13 @@ static inline int64_t futhark_rt_glue_param_value(const char* text) {
   return value;
 }
 
+static inline void futhark_rt_glue_own_process(void) {
+#ifdef FUTHARK_BACKEND_cuda
+  /* There is one stream, and the driver takes tens of milliseconds to set up hardware queues for more. */
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
+#endif
+}
+
 /* A size that overflows becomes one that no allocation can meet, rather than a small or negative one. */
 static inline int64_t futhark_rt_glue_product(int64_t a, int64_t b) {
   int64_t product = 0;
@@ -92,7 +100,8 @@ struct futhark_rt_glue_lock {
 };
 
 static inline void futhark_rt_glue_lock_init(struct futhark_rt_glue_lock* lock) {
-  /* Recursive, because generated code calls futhark_context_sync() both with and without the context's lock. */
+  /* Recursive, because generated code calls futhark_context_sync() both with and without the context's lock.
+   */
   pthread_mutexattr_t attributes;
   pthread_mutexattr_init(&attributes);
   pthread_mutexattr_settype(&attributes, PTHREAD_MUTEX_RECURSIVE);

@@ -32,9 +32,11 @@ static __thread const char* worker_local;
 static inline int scheduler_prepare_task(struct scheduler* scheduler, const struct scheduler_segop* task) {
   /* Only the name tells a map, whose subtasks need no scratch and no combining, from the rest. */
   static const char map_prefix[] = "futhark_mc_segmap";
-  const int flags = (task->sched == DYNAMIC ? FUTHARK_RT_LOOP_ANY_SPLIT : 0) |
-                    (strncmp(task->name, map_prefix, sizeof map_prefix - 1) == 0 ? FUTHARK_RT_LOOP_MORE_SUBTASKS : 0);
-  const futhark_rt_split split = futhark_rt_split_loop(scheduler->rt, task->iterations, flags, task->task_time);
+  const int flags =
+      (task->sched == DYNAMIC ? FUTHARK_RT_LOOP_ANY_SPLIT : 0) |
+      (strncmp(task->name, map_prefix, sizeof map_prefix - 1) == 0 ? FUTHARK_RT_LOOP_MORE_SUBTASKS : 0);
+  const futhark_rt_split split =
+      futhark_rt_split_loop(scheduler->rt, task->iterations, flags, task->task_time);
   const struct scheduler_info info = {split.subtasks, split};
   const bool nest = task->nested_fn != NULL && split.idle_threads > 0;
   return (nest ? task->nested_fn : task->top_level_fn)(task->args, task->iterations, 0, info);
@@ -55,13 +57,14 @@ struct mc_event {
 typedef void* event_report_fn;
 #define mc_event_report NULL
 
-static inline void futhark_rt_glue_record(struct futhark_context* ctx, const char* name, const char* provenance,
-                                          const struct mc_event* event) {
+static inline void futhark_rt_glue_record(struct futhark_context* ctx, const char* name,
+                                          const char* provenance, const struct mc_event* event) {
   futhark_rt_record(ctx->rt, name, provenance, event->bef * 1000, event->aft * 1000);
 }
 
 #ifdef FUTHARK_RT_GLUE_HAS_PROVENANCE
-#define add_event(ctx, name, provenance, details, event, report) futhark_rt_glue_record(ctx, name, provenance, event)
+#define add_event(ctx, name, provenance, details, event, report) \
+  futhark_rt_glue_record(ctx, name, provenance, event)
 #else
 #define add_event(ctx, name, description, event, report) futhark_rt_glue_record(ctx, name, NULL, event)
 #endif

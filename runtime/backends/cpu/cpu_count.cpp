@@ -28,12 +28,14 @@ std::optional<int> quota_of(const std::string& folder, bool version2) {
 std::optional<int> cgroup_cpu_quota(const std::string& root) {
   std::optional<int> tightest;
   std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string id, controllers, path;
-       std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
+  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
+                                          std::getline(groups, controllers, ':') &&
+                                          std::getline(groups, path);) {
     const bool version2 = controllers.empty();
     if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
     const std::string mount = root + (version2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    for (size_t end = path.size(); end != std::string::npos; end = end == 0 ? std::string::npos : path.rfind('/', end - 1))
+    for (size_t end = path.size(); end != std::string::npos;
+         end = end == 0 ? std::string::npos : path.rfind('/', end - 1))
       if (const std::optional<int> quota = quota_of(mount + path.substr(0, end), version2))
         tightest = std::min(tightest.value_or(*quota), *quota);
   }
@@ -42,8 +44,9 @@ std::optional<int> cgroup_cpu_quota(const std::string& root) {
 
 int usable_cpus() {
   cpu_set_t mask;
-  const int cpus = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask)
-                                                                 : static_cast<int>(std::thread::hardware_concurrency());
+  const int cpus = sched_getaffinity(0, sizeof mask, &mask) == 0
+                       ? CPU_COUNT(&mask)
+                       : static_cast<int>(std::thread::hardware_concurrency());
   return std::max(1, std::min(cpus, cgroup_cpu_quota("").value_or(cpus)));
 }
 

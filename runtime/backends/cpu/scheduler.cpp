@@ -10,7 +10,7 @@ namespace futhark_rt::core {
 namespace {
 
 // Several times what a fork and join costs. A nested loop competes with its siblings, so it needs more.
-constexpr double kMinSubtaskNs = 4'000;
+constexpr double kMinSubtaskNs = 1000;
 constexpr double kMinNestedSubtaskNs = 20'000;
 // Long loops are cut finer than one subtask a thread, to even out uneven work.
 constexpr double kBalancingSubtaskNs = 200'000;
@@ -31,8 +31,8 @@ double cost_ns(int64_t* cost) {
   return static_cast<double>(std::atomic_ref(*cost).load(std::memory_order_relaxed)) / kCostUnitsPerNs;
 }
 
-// Rises at once and falls slowly, as running a long loop serially is the dearer mistake. Small changes are not
-// stored, because nested loops share the slot between threads.
+// Rises at once and falls slowly, as running a long loop serially is the dearer mistake. Small changes are
+// not stored, because nested loops share the slot between threads.
 void update_cost(int64_t* cost, int64_t ns, int64_t iterations) {
   if (iterations <= 0) return;
   const double before = cost_ns(cost);
@@ -68,20 +68,24 @@ class PoolScheduler final : public Scheduler {
     if (threads == 1 || iterations <= 0) return {1, flags, 0, cost};
     const double total_ns = cost_ns(cost) * static_cast<double>(iterations);
     double wanted = threads;
-    if (total_ns != 0) wanted = std::min(wanted, total_ns / (pool_.nested() ? kMinNestedSubtaskNs : kMinSubtaskNs));
+    if (total_ns != 0)
+      wanted = std::min(wanted, total_ns / (pool_.nested() ? kMinNestedSubtaskNs : kMinSubtaskNs));
     const int useful_threads = std::max(static_cast<int>(wanted), 1);
     int64_t subtasks = useful_threads;
     if ((flags & FUTHARK_RT_LOOP_MORE_SUBTASKS) != 0)
-      subtasks *= static_cast<int>(std::clamp<double>(total_ns / threads / kBalancingSubtaskNs, 1, kMaxSubtasksPerThread));
+      subtasks *= static_cast<int>(
+          std::clamp<double>(total_ns / threads / kBalancingSubtaskNs, 1, kMaxSubtasksPerThread));
     subtasks = std::min(subtasks, iterations);
-    return {static_cast<int>(subtasks), flags, static_cast<int>(std::max<int64_t>(useful_threads - subtasks, 0)), cost};
+    return {static_cast<int>(subtasks), flags,
+            static_cast<int>(std::max<int64_t>(useful_threads - subtasks, 0)), cost};
   }
 
   int run(const futhark_rt_split& split, int64_t iterations, Body body, void* user) noexcept override {
     if (count() == 1 && split.subtasks == 1) return body(user, 0, iterations, 0, 0);
     int result = 0;
     const int64_t ns = work_ns([&] {
-      result = split.subtasks == 1 ? body(user, 0, iterations, 0, 0) : run_shared(split, iterations, body, user);
+      result =
+          split.subtasks == 1 ? body(user, 0, iterations, 0, 0) : run_shared(split, iterations, body, user);
     });
     update_cost(split.cost, ns, iterations);
     return result;
@@ -117,7 +121,8 @@ class PoolScheduler final : public Scheduler {
     std::atomic<int64_t> next = shares;
     std::atomic<int> failure = 0;
     fork(shares, [=, &next, &failure](int share) {
-      for (int64_t piece = share; piece < pieces; piece = pieces == shares || failure != 0 ? pieces : next++) {
+      for (int64_t piece = share; piece < pieces;
+           piece = pieces == shares || failure != 0 ? pieces : next++) {
         const int64_t begin = piece * size + std::min(piece, longer);
         const int64_t end = std::min(begin + size + static_cast<int64_t>(piece < longer), iterations);
         const int result = body(user, begin, end, any_split ? share : static_cast<int>(piece), share);
@@ -134,7 +139,8 @@ class PoolScheduler final : public Scheduler {
 
 std::unique_ptr<Scheduler> make_scheduler(const Config& config, const Settings& settings) {
   if (settings.backend == "c" && !config.external) return std::make_unique<PoolScheduler>(1);
-  return std::make_unique<PoolScheduler>(settings.threads != 0 ? static_cast<int>(settings.threads) : usable_cpus());
+  return std::make_unique<PoolScheduler>(settings.threads != 0 ? static_cast<int>(settings.threads)
+                                                               : usable_cpus());
 }
 
 }  // namespace futhark_rt::core

@@ -48,7 +48,8 @@ bool spin_until(const Predicate& done, int64_t limit_ns) {
 }  // namespace
 
 ThreadPool::ThreadPool(int threads)
-    : size_(std::min(threads, kMaxThreads)), words_(static_cast<size_t>(size_ + 63) / 64),
+    : size_(std::min(threads, kMaxThreads)),
+      words_(static_cast<size_t>(size_ + 63) / 64),
       jobs_(static_cast<size_t>(size_) * kDepths) {}
 
 ThreadPool::~ThreadPool() {
@@ -77,7 +78,8 @@ void ThreadPool::start_workers() noexcept {
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
   // An owner runs whatever nobody claims, so a pool short of threads is only slower.
   best_effort([&] {
-    for (int thread = 1; thread < size_; ++thread) crew_->threads.emplace_back([this, thread] { work(thread); });
+    for (int thread = 1; thread < size_; ++thread)
+      crew_->threads.emplace_back([this, thread] { work(thread); });
   });
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
@@ -96,7 +98,8 @@ void ThreadPool::run(int shares, FunctionRef<void(int)> share) noexcept {
   job.share = &share;
   job.unfinished.store(shares, std::memory_order_relaxed);
   for (int first = 0; first < shares; first += 64)
-    job.unclaimed[static_cast<size_t>(first / 64)].store(~uint64_t{0} >> std::max(first + 64 - shares, 0), std::memory_order_release);
+    job.unclaimed[static_cast<size_t>(first / 64)].store(~uint64_t{0} >> std::max(first + 64 - shares, 0),
+                                                         std::memory_order_release);
   if (outside) {
     top_shares_.store(shares, std::memory_order_relaxed);
   } else {
@@ -131,7 +134,8 @@ bool ThreadPool::run_one_share(Job& job, int depth, int thread) const {
 }
 
 bool ThreadPool::help(int min_depth, int thread) {
-  if (min_depth == 0 && thread < top_shares_.load(std::memory_order_relaxed) && run_one_share(job_of(0, 0), 0, thread))
+  if (min_depth == 0 && thread < top_shares_.load(std::memory_order_relaxed) &&
+      run_one_share(job_of(0, 0), 0, thread))
     return true;
   if (nested_jobs_.load() == 0) return false;
   for (int depth = std::max(min_depth, 1); depth < kDepths; ++depth)

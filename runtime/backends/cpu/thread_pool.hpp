@@ -1,8 +1,9 @@
 // A fork-join pool. A job has at most one share per thread; its owner posts it, and any thread claims a share
 // by clearing a bit, its own if it can, so that repeated loops find their data in the same cache.
 //
-// A thread that waits for its job helps only with more deeply nested ones. It therefore never starts a sibling
-// of a share that it is in the middle of, which would deadlock a scan whose subtasks spin on one another.
+// A thread that waits for its job helps only with more deeply nested ones. It therefore never starts a
+// sibling of a share that it is in the middle of, which would deadlock a scan whose subtasks spin on one
+// another.
 #pragma once
 
 #include <sys/types.h>
@@ -51,7 +52,9 @@ class ThreadPool {
     std::condition_variable wake;
   };
 
-  Job& job_of(int depth, int thread) { return jobs_[static_cast<size_t>(depth) * static_cast<size_t>(size_) + static_cast<size_t>(thread)]; }
+  Job& job_of(int depth, int thread) {
+    return jobs_[static_cast<size_t>(depth) * static_cast<size_t>(size_) + static_cast<size_t>(thread)];
+  }
   void start_workers() noexcept;
   void work(int thread);
   bool run_one_share(Job& job, int depth, int thread) const;

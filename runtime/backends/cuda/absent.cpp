@@ -5,7 +5,8 @@ namespace futhark_rt::core {
 
 std::vector<DeviceEntry> list_cuda_devices() {
   throw Error(FUTHARK_RT_UNAVAILABLE,
-              "the CUDA backend was left out of this build of futhark-rt: install the CUDA toolkit and build it again");
+              "the CUDA backend was left out of this build of futhark-rt: install the CUDA toolkit and build "
+              "it again");
 }
 
 std::unique_ptr<Driver> open_cuda(Context& /*context*/) {

@@ -29,6 +29,8 @@ thread_local int failed_pushes = 0;
 
 }  // namespace
 
+ForkGuard fork_guard;
+
 Api& api() {
   static Api loaded = [] {
     const SharedLibrary library({"libcuda.so.1"}, "no CUDA driver: install NVIDIA's driver");
@@ -57,9 +59,10 @@ void check(CUresult code, const char* call) {
 using namespace futhark_rt::core::cuda;
 
 int futhark_rt_cuda_push(void* cu_context) {
-  // A null context is that of a program that failed to start, and has already said why.
-  const CUresult code = cu_context != nullptr ? api().cuCtxPushCurrent(static_cast<CUcontext>(cu_context)) : CUDA_SUCCESS;
-  if (cu_context == nullptr || code != CUDA_SUCCESS) ++failed_pushes;
+  // A program that failed to start, or was inherited through a fork, hears why from the calls that follow.
+  const bool usable = cu_context != nullptr && !fork_guard.in_child();
+  const CUresult code = usable ? api().cuCtxPushCurrent(static_cast<CUcontext>(cu_context)) : CUDA_SUCCESS;
+  if (!usable || code != CUDA_SUCCESS) ++failed_pushes;
   return code;
 }
 

@@ -7,7 +7,8 @@
 
 // CUDA 13's header names a version that drivers before 12.8 lack. Both are the same to us.
 #undef cuEventElapsedTime
-extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end);  // NOLINT(readability-*)
+extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start,
+                                       CUevent end);  // NOLINT(readability-*)
 
 // clang-format off
 #define FUTHARK_RT_CUDA_FUNCTIONS(X)                                                                          \
@@ -32,6 +33,8 @@ struct Api {
 
 // Throws if there is no driver. Not const, so that tests can make calls fail.
 Api& api();
+
+extern ForkGuard fork_guard;
 
 // Throws unless `code` is CUDA_SUCCESS.
 void check(CUresult code, const char* call);

@@ -5,8 +5,6 @@
 namespace futhark_rt::core::cuda {
 namespace {
 
-ForkGuard fork_guard;
-
 void start_driver() {
   api();
   fork_guard.check("CUDA");
@@ -61,7 +59,8 @@ void Device::describe(const Settings& settings) {
   CU_CALL(cuDriverGetVersion, &driver_version);
   info.backend = "cuda";
   info.name = name_of(id_);
-  info.identity = fmt::format("{}, sm_{}, driver {}, {}", info.name, capability, driver_version, nvrtc_identity());
+  info.identity =
+      fmt::format("{}, sm_{}, driver {}, {}", info.name, capability, driver_version, nvrtc_identity());
   info.has_own_memory = true;
   info.is_cpu = false;
   info.units = attribute(id_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);

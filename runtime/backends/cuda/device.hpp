@@ -5,8 +5,8 @@
 
 namespace futhark_rt::core::cuda {
 
-// A context and a stream, our own or lent. Our own context is the device's primary one, so that pointers can be
-// shared with the CUDA runtime and the libraries on top of it.
+// A context and a stream, our own or lent. Our own context is the device's primary one, so that pointers can
+// be shared with the CUDA runtime and the libraries on top of it.
 class Device {
  public:
   Device(const Config& config, const Settings& settings);

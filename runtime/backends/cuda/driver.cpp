@@ -52,7 +52,8 @@ class StreamEvent final : public Driver::Fence {
 };
 
 struct EventTimer final : Driver::Timer {
-  explicit EventTimer(const Device& device) : before(device, CU_EVENT_DEFAULT), after(device, CU_EVENT_DEFAULT) {}
+  explicit EventTimer(const Device& device)
+      : before(device, CU_EVENT_DEFAULT), after(device, CU_EVENT_DEFAULT) {}
   StreamEvent before;
   StreamEvent after;
 };
@@ -64,7 +65,8 @@ struct CudaKernel final : Kernel {
 
 class CudaProgram final : public Driver::Program {
  public:
-  CudaProgram(CUcontext context, Compiled compiled, ScalarReader* reader) : context_(context), compiled_(std::move(compiled)), reader_(reader) {
+  CudaProgram(CUcontext context, Compiled compiled, ScalarReader* reader)
+      : context_(context), compiled_(std::move(compiled)), reader_(reader) {
     const Current current(context_);
     CU_CALL(cuModuleLoadData, &module_, compiled_.image.c_str());
     if (reader_ != nullptr) reader_->attach(module_);
@@ -79,7 +81,8 @@ class CudaProgram final : public Driver::Program {
     const Current current(context_);
     auto result = std::make_unique<CudaKernel>();
     const CUresult code = api().cuModuleGetFunction(&result->function, module_, name.c_str());
-    if (code == CUDA_ERROR_NOT_FOUND) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the module has no kernel '{}'", name);
+    if (code == CUDA_ERROR_NOT_FOUND)
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the module has no kernel '{}'", name);
     check(code, "cuModuleGetFunction");
     return result;
   }
@@ -96,7 +99,8 @@ class CudaProgram final : public Driver::Program {
 
 class CudaDriver final : public Driver {
  public:
-  explicit CudaDriver(Context& context) : settings_(context.settings()), device_(context.config(), settings_), reader_(device_) {}
+  explicit CudaDriver(Context& context)
+      : settings_(context.settings()), device_(context.config(), settings_), reader_(device_) {}
 
   const DeviceInfo& info() const override { return device_.info; }
   lmad::Dialect dialect() const override { return lmad::Dialect::cuda; }
@@ -110,7 +114,8 @@ class CudaDriver final : public Driver {
     }
     const CUresult code = api().cuMemAlloc(&memory, size(bytes));
     if (code == CUDA_ERROR_OUT_OF_MEMORY)
-      throw Error(FUTHARK_RT_OUT_OF_MEMORY, "the device is full (--unified-memory=1 lets it spill to the host)");
+      throw Error(FUTHARK_RT_OUT_OF_MEMORY,
+                  "the device is full (--unified-memory=1 lets it spill to the host)");
     check(code, "cuMemAlloc");
     return memory;
   }
@@ -149,7 +154,9 @@ class CudaDriver final : public Driver {
     if (kind == HostMemory::ordinary) finish();
   }
 
-  std::unique_ptr<Fence> fence() override { return std::make_unique<StreamEvent>(device_, CU_EVENT_DISABLE_TIMING); }
+  std::unique_ptr<Fence> fence() override {
+    return std::make_unique<StreamEvent>(device_, CU_EVENT_DISABLE_TIMING);
+  }
 
   void copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) override {
     const Current current(device_.context);
@@ -164,11 +171,13 @@ class CudaDriver final : public Driver {
     reader_.note_other_work();
     try {
       if (d.shared_bytes > kernel.allowed_shared_bytes) {
-        CU_CALL(cuFuncSetAttribute, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, static_cast<int>(d.shared_bytes));
+        CU_CALL(cuFuncSetAttribute, kernel.function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                static_cast<int>(d.shared_bytes));
         kernel.allowed_shared_bytes = d.shared_bytes;
       }
-      CU_CALL(cuLaunchKernel, kernel.function, u(d.grid[0]), u(d.grid[1]), u(d.grid[2]), u(d.block[0]), u(d.block[1]),
-              u(d.block[2]), u(d.shared_bytes), device_.stream, const_cast<void**>(d.args), nullptr);
+      CU_CALL(cuLaunchKernel, kernel.function, u(d.grid[0]), u(d.grid[1]), u(d.grid[2]), u(d.block[0]),
+              u(d.block[1]), u(d.block[2]), u(d.shared_bytes), device_.stream, const_cast<void**>(d.args),
+              nullptr);
     } catch (const Error& error) {
       throw Error(error.status(), "kernel {}: {}", d.name, error.what());
     }
@@ -207,7 +216,9 @@ class CudaDriver final : public Driver {
 
   std::unique_ptr<Program> compile(const ModuleSpec& spec) override {
     const std::string source = fmt::format("{}{}", spec.source, spec.is_program ? ScalarReader::kSource : "");
-    return program_of(compile_with_nvrtc({source, spec.options, spec.is_program}, device_.capability, settings_.debug), spec);
+    return program_of(
+        compile_with_nvrtc({source, spec.options, spec.is_program}, device_.capability, settings_.debug),
+        spec);
   }
 
   std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& spec) override {
@@ -219,7 +230,8 @@ class CudaDriver final : public Driver {
 
  private:
   std::unique_ptr<Program> program_of(Compiled compiled, const ModuleSpec& spec) {
-    return std::make_unique<CudaProgram>(device_.context, std::move(compiled), spec.is_program ? &reader_ : nullptr);
+    return std::make_unique<CudaProgram>(device_.context, std::move(compiled),
+                                         spec.is_program ? &reader_ : nullptr);
   }
 
   const Settings& settings_;
@@ -230,4 +242,6 @@ class CudaDriver final : public Driver {
 }  // namespace
 }  // namespace futhark_rt::core::cuda
 
-std::unique_ptr<futhark_rt::core::Driver> futhark_rt::core::open_cuda(Context& context) { return std::make_unique<cuda::CudaDriver>(context); }
+std::unique_ptr<futhark_rt::core::Driver> futhark_rt::core::open_cuda(Context& context) {
+  return std::make_unique<cuda::CudaDriver>(context);
+}

@@ -34,7 +34,8 @@ std::string library_in_toolkit() {
   for (const std::string& root : toolkit_roots())
     for (const char* folder : {"lib64", "lib"})
       for (const char* name : kLibraryNames)
-        if (const std::string path = fmt::format("{}/{}/{}", root, folder, name); fs::exists(path, ignored)) return path;
+        if (const std::string path = fmt::format("{}/{}/{}", root, folder, name); fs::exists(path, ignored))
+          return path;
   return "";
 }
 
@@ -52,7 +53,9 @@ Nvrtc load_nvrtc() {
   int minor = 0;
   functions.nvrtcVersion(&major, &minor);
   if (!path.empty())
-    dlopen(fmt::format("{}/libnvrtc-builtins.so.{}.{}", fs::path(path).parent_path().string(), major, minor).c_str(), RTLD_LAZY);
+    dlopen(fmt::format("{}/libnvrtc-builtins.so.{}.{}", fs::path(path).parent_path().string(), major, minor)
+               .c_str(),
+           RTLD_LAZY);
   return functions;
 }
 
@@ -62,7 +65,8 @@ const Nvrtc& nvrtc() {
 }
 
 void check(nvrtcResult code) {
-  if (code != NVRTC_SUCCESS) throw Error(FUTHARK_RT_FAILED, "NVRTC failed with {}", nvrtc().nvrtcGetErrorString(code));
+  if (code != NVRTC_SUCCESS)
+    throw Error(FUTHARK_RT_FAILED, "NVRTC failed with {}", nvrtc().nvrtcGetErrorString(code));
 }
 
 std::string architecture_option(int capability) {
@@ -72,7 +76,8 @@ std::string architecture_option(int capability) {
   check(nvrtc().nvrtcGetSupportedArchs(known.data()));
   const auto above = std::upper_bound(known.begin(), known.end(), capability);
   if (above == known.begin())
-    throw Error(FUTHARK_RT_UNAVAILABLE, "this NVRTC does not support sm_{}: install an older CUDA toolkit", capability);
+    throw Error(FUTHARK_RT_UNAVAILABLE, "this NVRTC does not support sm_{}: install an older CUDA toolkit",
+                capability);
   // The driver translates PTX for a device that is newer than NVRTC.
   return fmt::format("-arch={}_{}", above[-1] == capability ? "sm" : "compute", above[-1]);
 }
@@ -103,10 +108,12 @@ Compiled compile_with_nvrtc(const ModuleSpec& spec, int capability, bool debug) 
   const Nvrtc& api = nvrtc();
   const std::vector<std::string> options = options_for(spec, capability, debug);
   std::vector<const char*> pointers(options.size());
-  std::transform(options.begin(), options.end(), pointers.begin(), [](const std::string& option) { return option.c_str(); });
+  std::transform(options.begin(), options.end(), pointers.begin(),
+                 [](const std::string& option) { return option.c_str(); });
 
   nvrtcProgram program = nullptr;
-  check(api.nvrtcCreateProgram(&program, std::string(spec.source).c_str(), "kernels.cu", 0, nullptr, nullptr));
+  check(
+      api.nvrtcCreateProgram(&program, std::string(spec.source).c_str(), "kernels.cu", 0, nullptr, nullptr));
   const auto destroy = [&](nvrtcProgram* done) { api.nvrtcDestroyProgram(done); };
   const std::unique_ptr<nvrtcProgram, decltype(destroy)> owner(&program, destroy);
   const auto text = [](const std::string& bytes) { return bytes.substr(0, bytes.find('\0')); };

@@ -42,7 +42,8 @@ bool ScalarReader::enqueue(std::byte* dst, CUdeviceptr src, int64_t bytes) {
   CUfunction kernel = kernel_;
   if (kernel == nullptr || bytes > 8 || count_ == kSlots) return false;
   if (slots_ == nullptr) {
-    CU_CALL(cuMemHostAlloc, reinterpret_cast<void**>(&slots_), kSlots * sizeof(Slot), CU_MEMHOSTALLOC_DEVICEMAP);
+    CU_CALL(cuMemHostAlloc, reinterpret_cast<void**>(&slots_), kSlots * sizeof(Slot),
+            CU_MEMHOSTALLOC_DEVICEMAP);
     std::fill_n(slots_, kSlots, Slot{});
   }
   Slot* slot = slots_ + count_;  // with unified addressing, also its address on the device
@@ -55,8 +56,9 @@ bool ScalarReader::enqueue(std::byte* dst, CUdeviceptr src, int64_t bytes) {
 }
 
 bool ScalarReader::arrived(size_t index) const {
-  return std::all_of(slots_[index].begin(), slots_[index].end(),
-                     [&](uint64_t& word) { return std::atomic_ref(word).load(std::memory_order_acquire) != 0; });
+  return std::all_of(slots_[index].begin(), slots_[index].end(), [&](uint64_t& word) {
+    return std::atomic_ref(word).load(std::memory_order_acquire) != 0;
+  });
 }
 
 bool ScalarReader::poll() const {

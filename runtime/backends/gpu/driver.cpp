@@ -1,11 +1,17 @@
 #include "backends/gpu/driver.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
+#include <pthread.h>
 
 #include "core/text.hpp"
 
 namespace futhark_rt::core {
+namespace {
+
+// Cheaper to test on every call than the process id.
+std::atomic<int> fork_generation = 1;
+
+}  // namespace
 
 size_t choose_device(const std::vector<DeviceEntry>& devices, const Settings& settings) {
   // "#2 Tesla" is the third device whose name holds "Tesla".
@@ -19,8 +25,8 @@ size_t choose_device(const std::vector<DeviceEntry>& devices, const Settings& se
   std::string listing;
   for (size_t i = 0; i < devices.size(); ++i) {
     const DeviceEntry& device = devices[i];
-    if (device.platform.find(settings.platform) != std::string::npos && device.name.find(name) != std::string::npos &&
-        skip-- == 0)
+    if (device.platform.find(settings.platform) != std::string::npos &&
+        device.name.find(name) != std::string::npos && skip-- == 0)
       return i;
     listing += fmt::format("\n  #{}: {} (platform {})", i, device.name, device.platform);
   }
@@ -29,21 +35,23 @@ size_t choose_device(const std::vector<DeviceEntry>& devices, const Settings& se
 }
 
 void apply_limits(DeviceInfo& info, const Settings& settings) {
-  if (settings.default_shared_memory != 0) info.max_shared_bytes = std::min(info.max_shared_bytes, settings.default_shared_memory);
+  if (settings.default_shared_memory != 0)
+    info.max_shared_bytes = std::min(info.max_shared_bytes, settings.default_shared_memory);
   if (settings.default_registers != 0) info.max_registers = settings.default_registers;
   if (settings.default_cache != 0) info.cache_bytes = settings.default_cache;
 }
 
 void ForkGuard::check(std::string_view driver) {
-  pid_t nobody = 0;
-  owner_.compare_exchange_strong(nobody, getpid());
+  [[maybe_unused]] static const int counting = pthread_atfork(nullptr, nullptr, [] { ++fork_generation; });
+  if (generation_.load(std::memory_order_relaxed) == 0) generation_ = fork_generation.load();
   if (in_child())
     throw Error(FUTHARK_RT_UNAVAILABLE,
                 "{} was used before this process forked, and its driver does not survive a fork: "
-                "fork first, or exec in the child", driver);
+                "fork first, or exec in the child",
+                driver);
 }
 
-bool ForkGuard::in_child() const noexcept { return owner_ != getpid(); }
+bool ForkGuard::in_child() const noexcept { return generation_ != fork_generation; }
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& names, std::string_view advice) {
   for (const std::string& name : names) {
@@ -58,7 +66,8 @@ void* SharedLibrary::find(const char* symbol) const {
   // Tools such as Oclgrind stand in for a driver by being preloaded, as they would for a linked program.
   void* address = dlsym(RTLD_DEFAULT, symbol);
   if (address == nullptr) address = dlsym(handle_, symbol);
-  if (address == nullptr) throw Error(FUTHARK_RT_UNAVAILABLE, "{} has no {}: install a newer one", name_, symbol);
+  if (address == nullptr)
+    throw Error(FUTHARK_RT_UNAVAILABLE, "{} has no {}: install a newer one", name_, symbol);
   return address;
 }
 

@@ -1,8 +1,6 @@
 // One device and one in-order queue, as CUDA and OpenCL both offer them. Everything above this is shared.
 #pragma once
 
-#include <sys/types.h>
-
 #include "core/backend.hpp"
 #include "lmad/device/device_copy.hpp"
 
@@ -84,14 +82,16 @@ size_t choose_device(const std::vector<DeviceEntry>& devices, const Settings& se
 // Applies the keys that lower what a device says of itself.
 void apply_limits(DeviceInfo& info, const Settings& settings);
 
-// Remembers the process that first used a driver, because a forked child cannot use it again.
+// Remembers the process that first used a driver. In a forked child the driver hangs, crashes, or destroys
+// the parent's objects through the descriptors that they share.
 class ForkGuard {
  public:
+  // Throws in a child.
   void check(std::string_view driver);
   bool in_child() const noexcept;
 
  private:
-  std::atomic<pid_t> owner_ = 0;
+  std::atomic<int> generation_ = 0;
 };
 
 // A library that stays loaded for the life of the process.

@@ -25,9 +25,16 @@ bool has_dense_dst(const Layout& layout) { return lmad::with_dense_src(layout).d
 class GpuBackend final : public Backend {
  public:
   GpuBackend(Context& context, std::unique_ptr<Driver> driver)
-      : context_(context), driver_(std::move(driver)), kernels_(context, *driver_), staging_(context, *driver_) {}
+      : context_(context),
+        driver_(std::move(driver)),
+        kernels_(context, *driver_),
+        staging_(context, *driver_) {
+    fork_guard_.check(info().backend);
+  }
 
   const DeviceInfo& info() const override { return driver_->info(); }
+
+  bool is_inherited() const override { return fork_guard_.in_child(); }
 
   // The pool calls these two under its own lock, which copies take while holding ours.
   Handle allocate(int64_t bytes) override {
@@ -35,7 +42,9 @@ class GpuBackend final : public Backend {
     unless_lost([&] { memory = driver_->allocate(bytes); });
     return memory;
   }
-  void release(Handle memory, int64_t /*bytes*/) noexcept override { driver_->release(memory); }
+  void release(Handle memory, int64_t /*bytes*/) noexcept override {
+    if (!is_inherited()) driver_->release(memory);
+  }
 
   void copy(const Copy& copy) override {
     locked([&] { route(copy); });
@@ -48,8 +57,10 @@ class GpuBackend final : public Backend {
       if (!mailbox_) mailbox_ = driver_->pin(kMailboxBytes);
       std::byte* slot = mailbox_->data + mailbox_used_;
       mailbox_used_ += lmad::round_up(layout.element, 16);
-      enqueue({Category::transfer, "copy_scalar_from_dev", flat.provenance}, [&] { return CopyDetails(flat.plan); },
-              [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::mailbox); });
+      enqueue(
+          {Category::transfer, "copy_scalar_from_dev", flat.provenance},
+          [&] { return CopyDetails(flat.plan); },
+          [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::mailbox); });
       letters_.push_back({flat.dst.pointer() + layout.dst, slot, static_cast<size_t>(layout.element)});
     });
   }
@@ -80,9 +91,12 @@ class GpuBackend final : public Backend {
 
   void launch(Kernel& kernel, const futhark_rt_launch_desc& d) override {
     locked([&] {
-      enqueue({Category::kernel, d.name, d.provenance},
-              [&] { return LaunchDetails{std::to_array(d.grid), std::to_array(d.block), d.shared_bytes}; },
-              [&] { driver_->launch(kernel, d); });
+      enqueue(
+          {Category::kernel, d.name, d.provenance},
+          [&] {
+            return LaunchDetails{std::to_array(d.grid), std::to_array(d.block), d.shared_bytes};
+          },
+          [&] { driver_->launch(kernel, d); });
     });
   }
 
@@ -105,8 +119,10 @@ class GpuBackend final : public Backend {
 
   template <class Action>
   void unless_lost(const Action& action) {
+    fork_guard_.check(info().backend);
     if (lost_.load(std::memory_order_acquire))
-      throw Error(FUTHARK_RT_DEVICE_LOST, "the device was lost earlier, and this context cannot recover: {}", loss_);
+      throw Error(FUTHARK_RT_DEVICE_LOST, "the device was lost earlier, and this context cannot recover: {}",
+                  loss_);
     try {
       action();
     } catch (const Error& error) {
@@ -183,13 +199,16 @@ class GpuBackend final : public Backend {
     const bool flat = layout.dims.empty();
     const bool scalar = flat && bytes <= 8;
     Event event{Category::transfer,
-                up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev") : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
+                up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev")
+                   : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
                 copy.provenance};
     const auto details = [&] { return CopyDetails(copy.plan); };
 
     if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes) {
       const Range range(*driver_, event.name);
-      const auto run = [&] { up ? staging_.upload(layout, device, host) : staging_.download(layout, device, host); };
+      const auto run = [&] {
+        up ? staging_.upload(layout, device, host) : staging_.download(layout, device, host);
+      };
       if (!context_.events().audience()) return run();
       // Several threads share this work, so it is timed on the host, from an empty queue to an empty queue.
       event.details = std::make_shared<Details>(details());
@@ -216,8 +235,9 @@ class GpuBackend final : public Backend {
     const auto details = [&] { return CopyDetails(copy.plan); };
     if (copy.plan.kind() == Kind::flat) {
       if (copy.dst.memory == copy.src.memory && layout.dst == layout.src) return;
-      return enqueue({Category::copy, "copy_dev_to_dev", copy.provenance}, details,
-                     [&] { driver_->copy(copy.dst.memory, layout.dst, copy.src.memory, layout.src, layout.element); });
+      return enqueue({Category::copy, "copy_dev_to_dev", copy.provenance}, details, [&] {
+        driver_->copy(copy.dst.memory, layout.dst, copy.src.memory, layout.src, layout.element);
+      });
     }
 
     // A caller's pointer may be aligned anyhow; the kernels want that in the offset.
@@ -229,14 +249,18 @@ class GpuBackend final : public Backend {
     Handle dst = aligned(copy.dst.memory, layout.dst);
     Handle src = aligned(copy.src.memory, layout.src);
     const Plan plan(layout);
-    const lmad::DeviceOptions options{info().max_block_threads, info().max_shared_bytes, context_.tuning().for_device(copy.plan)};
+    const lmad::DeviceOptions options{info().max_block_threads, info().max_shared_bytes,
+                                      context_.tuning().for_device(copy.plan)};
     const auto launch_all = [&] {
-      lmad::for_each_launch(plan, options, [&](const lmad::DeviceLaunch& launch) { launch_copy(launch, dst, src); });
+      lmad::for_each_launch(plan, options,
+                            [&](const lmad::DeviceLaunch& launch) { launch_copy(launch, dst, src); });
     };
     // Compiling must not count as copying.
     if (context_.events().audience())
-      lmad::for_each_launch(plan, options, [&](const lmad::DeviceLaunch& launch) { kernels_.get(launch.kernel); });
-    enqueue({Category::copy, plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev", copy.provenance},
+      lmad::for_each_launch(plan, options,
+                            [&](const lmad::DeviceLaunch& launch) { kernels_.get(launch.kernel); });
+    enqueue({Category::copy, plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev",
+             copy.provenance},
             details, launch_all);
   }
 
@@ -245,13 +269,20 @@ class GpuBackend final : public Backend {
     const std::array<size_t, 3> sizes{sizeof dst, sizeof src, launch.arguments.size()};
     // Every OpenCL copy kernel declares local memory, which cannot be empty.
     const int64_t least_shared = driver_->dialect() == lmad::Dialect::opencl ? 16 : 0;
-    driver_->launch(kernels_.get(launch.kernel),
-                    {sizeof(futhark_rt_launch_desc), {launch.blocks, 1, 1}, {launch.kernel.threads, 1, 1},
-                     std::max(launch.shared_bytes, least_shared), args.size(), args.data(), sizes.data(), "copy", nullptr});
+    driver_->launch(kernels_.get(launch.kernel), {sizeof(futhark_rt_launch_desc),
+                                                  {launch.blocks, 1, 1},
+                                                  {launch.kernel.threads, 1, 1},
+                                                  std::max(launch.shared_bytes, least_shared),
+                                                  args.size(),
+                                                  args.data(),
+                                                  sizes.data(),
+                                                  "copy",
+                                                  nullptr});
   }
 
   Context& context_;
   std::unique_ptr<Driver> driver_;
+  ForkGuard fork_guard_;
   std::mutex mutex_;
   CopyKernels kernels_;
   Staging staging_;

@@ -9,7 +9,8 @@ namespace {
 constexpr size_t kMaxBinaryBytes = size_t{1} << 30;
 
 std::string cache_key(const Driver& driver, const ModuleSpec& spec, const Settings& settings) {
-  std::vector<std::string_view> parts{FUTHARK_RT_VERSION, driver.info().identity, spec.source, settings.debug ? "debug" : ""};
+  std::vector<std::string_view> parts{FUTHARK_RT_VERSION, driver.info().identity, spec.source,
+                                      settings.debug ? "debug" : ""};
   parts.insert(parts.end(), spec.options.begin(), spec.options.end());
   return digest(parts);
 }
@@ -18,14 +19,17 @@ std::string cache_key(const Driver& driver, const ModuleSpec& spec, const Settin
 
 std::unique_ptr<Module> build_module(Context& context, Driver& driver, const ModuleSpec& spec) {
   const Settings& settings = context.settings();
-  if (spec.is_program && !settings.load_binary.empty()) return driver.load(read_file(settings.load_binary, kMaxBinaryBytes), spec);
+  if (spec.is_program && !settings.load_binary.empty())
+    return driver.load(read_file(settings.load_binary, kMaxBinaryBytes), spec);
 
-  const KernelCache cache(settings.cache_dir, spec.is_program ? settings.cache_file : "", cache_key(driver, spec, settings));
+  const KernelCache cache(settings.cache_dir, spec.is_program ? settings.cache_file : "",
+                          cache_key(driver, spec, settings));
   const bool dumps = spec.is_program && !settings.dump_binary.empty();
   std::unique_ptr<Driver::Program> program;
   if (const std::optional<std::string> binary = dumps ? std::nullopt : cache.load())
     best_effort([&] {
-      context.events().time({Category::compile, "load cached kernels"}, [&] { program = driver.load(*binary, spec); });
+      context.events().time({Category::compile, "load cached kernels"},
+                            [&] { program = driver.load(*binary, spec); });
     });
   if (program) return program;
 

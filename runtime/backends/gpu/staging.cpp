@@ -16,7 +16,8 @@ void Staging::clear() noexcept {
 
 void Staging::for_each_lane(int64_t pieces, FunctionRef<void(Lane&)> body) {
   // Pinning is slow, so the ring is only as large as the transfers so far could use.
-  const int64_t wanted = std::min<int64_t>({lmad::ceil_div(pieces, 4), context_.scheduler().count(), kMaxLanes});
+  const int64_t wanted =
+      std::min<int64_t>({lmad::ceil_div(pieces, 4), context_.scheduler().count(), kMaxLanes});
   if (std::ssize(lanes_) < wanted) {
     clear();
     ring_ = driver_.pin(2 * wanted * kBufferBytes);
@@ -68,7 +69,8 @@ void Staging::download(const lmad::Layout& layout, Handle device, std::byte* hos
     for (std::optional<lmad::Layout> piece = request(lane[0]); piece; std::swap(lane[0], lane[1])) {
       const std::optional<lmad::Layout> following = request(lane[1]);
       lane[0].fence->wait();
-      lmad::copy_on_host(lmad::Plan(lmad::reversed(lmad::with_dense_dst(*piece))), host, lane[0].data, options);
+      lmad::copy_on_host(lmad::Plan(lmad::reversed(lmad::with_dense_dst(*piece))), host, lane[0].data,
+                         options);
       piece = following;
     }
   });

@@ -1,5 +1,6 @@
-// Moves data between ordinary host memory and a dense range of device memory, through a ring of pinned buffers.
-// Each lane packs or unpacks one buffer on its own thread while the device works on the lane's other one.
+// Moves data between ordinary host memory and a dense range of device memory, through a ring of pinned
+// buffers. Each lane packs or unpacks one buffer on its own thread while the device works on the lane's other
+// one.
 #pragma once
 
 #include "backends/gpu/driver.hpp"

@@ -43,11 +43,12 @@ std::string_view name_of(cl_int code) {
 futhark_rt_status status_of(cl_int code, std::string_view call) {
   // A failed wait means that queued work died, and leaves everything after it undefined.
   const bool waited = call == "clFinish" || call == "clWaitForEvents";
-  if (code == kIllegalAccess || code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST || code == CL_DEVICE_NOT_AVAILABLE ||
+  if (code == kIllegalAccess || code == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST ||
+      code == CL_DEVICE_NOT_AVAILABLE ||
       (waited && (code == CL_OUT_OF_RESOURCES || code == CL_INVALID_COMMAND_QUEUE)))
     return FUTHARK_RT_DEVICE_LOST;
-  if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_INVALID_BUFFER_SIZE || code == CL_OUT_OF_HOST_MEMORY ||
-      (code == CL_OUT_OF_RESOURCES && call == "clCreateBuffer"))
+  if (code == CL_MEM_OBJECT_ALLOCATION_FAILURE || code == CL_INVALID_BUFFER_SIZE ||
+      code == CL_OUT_OF_HOST_MEMORY || (code == CL_OUT_OF_RESOURCES && call == "clCreateBuffer"))
     return FUTHARK_RT_OUT_OF_MEMORY;
   return FUTHARK_RT_FAILED;
 }
@@ -56,8 +57,8 @@ futhark_rt_status status_of(cl_int code, std::string_view call) {
 
 Api& api() {
   static Api loaded = [] {
-    const SharedLibrary library({"libOpenCL.so.1"},
-                                "no OpenCL loader: install ocl-icd-libopencl1 and your device's OpenCL driver");
+    const SharedLibrary library(
+        {"libOpenCL.so.1"}, "no OpenCL loader: install ocl-icd-libopencl1 and your device's OpenCL driver");
     Api functions{};
 #define FUTHARK_RT_BIND(name) library.bind(functions.name, #name);
     FUTHARK_RT_OPENCL_FUNCTIONS(FUTHARK_RT_BIND)
@@ -67,7 +68,8 @@ Api& api() {
 }
 
 void check(cl_int code, const char* call) {
-  if (code != CL_SUCCESS) throw Error(status_of(code, call), "{} failed with {} ({})", call, name_of(code), code);
+  if (code != CL_SUCCESS)
+    throw Error(status_of(code, call), "{} failed with {} ({})", call, name_of(code), code);
 }
 
 }  // namespace futhark_rt::core::opencl

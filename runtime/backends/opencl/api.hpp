@@ -86,8 +86,8 @@ DeviceEntry entry_of(const Device& device);
 DeviceInfo describe(const Device& device, const Settings& settings);
 
 // Starts with a source or a binary, and throws the build log.
-std::unique_ptr<Driver::Program> build_program(cl_context context, const Device& device, const ModuleSpec& spec,
-                                               const std::string* binary);
+std::unique_ptr<Driver::Program> build_program(cl_context context, const Device& device,
+                                               const ModuleSpec& spec, const std::string* binary);
 
 struct OpenclKernel final : Kernel {
   OwnedKernel kernel;

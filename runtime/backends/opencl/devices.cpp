@@ -7,7 +7,8 @@ namespace futhark_rt::core::opencl {
 std::vector<Device> all_devices() {
   cl_uint count = 0;
   if (api().clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0)
-    throw Error(FUTHARK_RT_UNAVAILABLE, "no OpenCL platform: install your device's OpenCL driver, or pocl-opencl-icd for the CPU");
+    throw Error(FUTHARK_RT_UNAVAILABLE,
+                "no OpenCL platform: install your device's OpenCL driver, or pocl-opencl-icd for the CPU");
   std::vector<cl_platform_id> platforms(count);
   CL_CALL(clGetPlatformIDs, count, platforms.data(), nullptr);
 
@@ -18,7 +19,9 @@ std::vector<Device> all_devices() {
     CL_CALL(clGetDeviceIDs, platform, CL_DEVICE_TYPE_ALL, count, ids.data(), nullptr);
     for (cl_device_id id : ids) devices.push_back({platform, id});
   }
-  if (devices.empty()) throw Error(FUTHARK_RT_UNAVAILABLE, "no OpenCL platform has a device: install your device's OpenCL driver");
+  if (devices.empty())
+    throw Error(FUTHARK_RT_UNAVAILABLE,
+                "no OpenCL platform has a device: install your device's OpenCL driver");
   return devices;
 }
 
@@ -42,7 +45,8 @@ DeviceInfo describe(const Device& device, const Settings& settings) {
   info.name = entry.name;
   // PoCL takes compiler flags from the environment, so they are part of what made a binary.
   const char* pocl_flags = std::getenv("POCL_EXTRA_BUILD_FLAGS");
-  info.identity = fmt::format("{}, {}, driver {}{}", entry.name, CL_QUERY(std::string, clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION),
+  info.identity = fmt::format("{}, {}, driver {}{}", entry.name,
+                              CL_QUERY(std::string, clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION),
                               CL_QUERY(std::string, clGetDeviceInfo, device.id, CL_DRIVER_VERSION),
                               pocl_flags != nullptr ? fmt::format(" {}", pocl_flags) : "");
   info.has_own_memory = true;
@@ -56,10 +60,13 @@ DeviceInfo describe(const Device& device, const Settings& settings) {
   info.max_shared_bytes = number(cl_ulong{}, CL_DEVICE_LOCAL_MEM_SIZE) - reserved;
   info.max_registers = 1 << 16;
   // AMD reports the L1 cache of one of a unit's four SIMDs.
-  info.cache_bytes = number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) * (vendor("AMD") ? 4 * info.units : 1);
+  info.cache_bytes =
+      number(cl_ulong{}, CL_DEVICE_GLOBAL_MEM_CACHE_SIZE) * (vendor("AMD") ? 4 * info.units : 1);
   if (info.cache_bytes == 0) info.cache_bytes = 1 << 20;
-  // OpenCL 1.2 cannot be asked; these are the platforms where Futhark's kernels are known to be right with 32.
-  const bool lockstep = vendor("NVIDIA CUDA") || vendor("AMD Accelerated Parallel Processing") || vendor("rusticl");
+  // OpenCL 1.2 cannot be asked; these are the platforms where Futhark's kernels are known to be right
+  // with 32.
+  const bool lockstep =
+      vendor("NVIDIA CUDA") || vendor("AMD Accelerated Parallel Processing") || vendor("rusticl");
   info.lockstep_width = lockstep && !info.is_cpu ? 32 : 1;
   apply_limits(info, settings);
   return info;

@@ -63,7 +63,8 @@ class OpenclDriver final : public Driver {
   lmad::Dialect dialect() const override { return lmad::Dialect::opencl; }
 
   Handle allocate(int64_t bytes) override {
-    OwnedBuffer buffer(CL_CREATE(clCreateBuffer, context_.get(), cl_mem_flags{CL_MEM_READ_WRITE}, size(bytes), nullptr));
+    OwnedBuffer buffer(
+        CL_CREATE(clCreateBuffer, context_.get(), cl_mem_flags{CL_MEM_READ_WRITE}, size(bytes), nullptr));
     // Drivers allocate on first use, which would report a lack of memory too late to empty the pool.
     const int32_t zero = 0;
     CL_CALL(clEnqueueWriteBuffer, queue(), buffer.get(), CL_TRUE, 0, sizeof zero, &zero, 0, nullptr, nullptr);
@@ -75,21 +76,25 @@ class OpenclDriver final : public Driver {
   std::unique_ptr<Pinned> pin(int64_t bytes) override {
     auto pinned = std::make_unique<MappedBuffer>();
     pinned->queue = queue();
-    pinned->buffer.reset(CL_CREATE(clCreateBuffer, context_.get(), cl_mem_flags{CL_MEM_ALLOC_HOST_PTR}, size(bytes), nullptr));
-    pinned->data = static_cast<std::byte*>(CL_CREATE(clEnqueueMapBuffer, queue(), pinned->buffer.get(), cl_bool{CL_TRUE},
-                                                     cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}, size_t{0}, size(bytes), 0U, nullptr, nullptr));
+    pinned->buffer.reset(
+        CL_CREATE(clCreateBuffer, context_.get(), cl_mem_flags{CL_MEM_ALLOC_HOST_PTR}, size(bytes), nullptr));
+    pinned->data = static_cast<std::byte*>(
+        CL_CREATE(clEnqueueMapBuffer, queue(), pinned->buffer.get(), cl_bool{CL_TRUE},
+                  cl_map_flags{CL_MAP_READ | CL_MAP_WRITE}, size_t{0}, size(bytes), 0U, nullptr, nullptr));
     return pinned;
   }
 
   void write(Handle dst, int64_t offset, const std::byte* src, int64_t bytes, HostMemory kind) override {
     submit([&](cl_event* event) {
-      CL_CALL(clEnqueueWriteBuffer, queue(), buffer_of(dst), kind == HostMemory::ordinary, size(offset), size(bytes), src, 0, nullptr, event);
+      CL_CALL(clEnqueueWriteBuffer, queue(), buffer_of(dst), kind == HostMemory::ordinary, size(offset),
+              size(bytes), src, 0, nullptr, event);
     });
   }
 
   void read(std::byte* dst, Handle src, int64_t offset, int64_t bytes, HostMemory kind) override {
     submit([&](cl_event* event) {
-      CL_CALL(clEnqueueReadBuffer, queue(), buffer_of(src), kind == HostMemory::ordinary, size(offset), size(bytes), dst, 0, nullptr, event);
+      CL_CALL(clEnqueueReadBuffer, queue(), buffer_of(src), kind == HostMemory::ordinary, size(offset),
+              size(bytes), dst, 0, nullptr, event);
     });
   }
 
@@ -97,7 +102,8 @@ class OpenclDriver final : public Driver {
 
   void copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) override {
     submit([&](cl_event* event) {
-      CL_CALL(clEnqueueCopyBuffer, queue(), buffer_of(src), buffer_of(dst), size(src_offset), size(dst_offset), size(bytes), 0, nullptr, event);
+      CL_CALL(clEnqueueCopyBuffer, queue(), buffer_of(src), buffer_of(dst), size(src_offset),
+              size(dst_offset), size(bytes), 0, nullptr, event);
     });
   }
 
@@ -106,11 +112,14 @@ class OpenclDriver final : public Driver {
     try {
       cl_uint index = 0;
       if (d.shared_bytes > 0) CL_CALL(clSetKernelArg, handle, index++, size(d.shared_bytes), nullptr);
-      for (size_t i = 0; i < d.arg_count; ++i) CL_CALL(clSetKernelArg, handle, index++, d.arg_sizes[i], d.args[i]);
+      for (size_t i = 0; i < d.arg_count; ++i)
+        CL_CALL(clSetKernelArg, handle, index++, d.arg_sizes[i], d.args[i]);
       const std::array local{size(d.block[0]), size(d.block[1]), size(d.block[2])};
-      const std::array global{local[0] * size(d.grid[0]), local[1] * size(d.grid[1]), local[2] * size(d.grid[2])};
+      const std::array global{local[0] * size(d.grid[0]), local[1] * size(d.grid[1]),
+                              local[2] * size(d.grid[2])};
       submit([&](cl_event* event) {
-        CL_CALL(clEnqueueNDRangeKernel, queue(), handle, 3, nullptr, global.data(), local.data(), 0, nullptr, event);
+        CL_CALL(clEnqueueNDRangeKernel, queue(), handle, 3, nullptr, global.data(), local.data(), 0, nullptr,
+                event);
       });
     } catch (const Error& error) {
       throw Error(error.status(), "kernel {}: {}", d.name, error.what());
@@ -154,7 +163,9 @@ class OpenclDriver final : public Driver {
     return result;
   }
 
-  std::unique_ptr<Program> compile(const ModuleSpec& spec) override { return build_program(context_.get(), device_, spec, nullptr); }
+  std::unique_ptr<Program> compile(const ModuleSpec& spec) override {
+    return build_program(context_.get(), device_, spec, nullptr);
+  }
   std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& spec) override {
     return build_program(context_.get(), device_, spec, &binary);
   }
@@ -167,15 +178,18 @@ class OpenclDriver final : public Driver {
     std::vector<DeviceEntry> entries;
     std::transform(devices.begin(), devices.end(), std::back_inserter(entries), entry_of);
     device_ = devices[choose_device(entries, settings)];
-    const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device_.platform), 0};
+    const std::array<cl_context_properties, 3> properties{
+        CL_CONTEXT_PLATFORM, reinterpret_cast<cl_context_properties>(device_.platform), 0};
     context_.reset(CL_CREATE(clCreateContext, properties.data(), 1U, &device_.id, nullptr, nullptr));
     profiles_ = profiles;
-    queue_.reset(CL_CREATE(clCreateCommandQueue, context_.get(), device_.id,
-                           static_cast<cl_command_queue_properties>(profiles ? CL_QUEUE_PROFILING_ENABLE : 0)));
+    queue_.reset(
+        CL_CREATE(clCreateCommandQueue, context_.get(), device_.id,
+                  static_cast<cl_command_queue_properties>(profiles ? CL_QUEUE_PROFILING_ENABLE : 0)));
   }
 
   void borrow(cl_command_queue lent) {
-    const auto properties = CL_QUERY(cl_command_queue_properties, clGetCommandQueueInfo, lent, CL_QUEUE_PROPERTIES);
+    const auto properties =
+        CL_QUERY(cl_command_queue_properties, clGetCommandQueueInfo, lent, CL_QUEUE_PROPERTIES);
     if ((properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0)
       throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the lent OpenCL queue is out-of-order, and must be in-order");
     profiles_ = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;

@@ -11,7 +11,8 @@ class OpenclProgram final : public Driver::Program {
     auto result = std::make_unique<OpenclKernel>();
     cl_int code = CL_SUCCESS;
     result->kernel.reset(api().clCreateKernel(program_.get(), name.c_str(), &code));
-    if (code == CL_INVALID_KERNEL_NAME) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the module has no kernel '{}'", name);
+    if (code == CL_INVALID_KERNEL_NAME)
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "the module has no kernel '{}'", name);
     check(code, "clCreateKernel");
     return result;
   }
@@ -20,12 +21,14 @@ class OpenclProgram final : public Driver::Program {
     // A lent context may have other devices, for which nothing was built.
     const auto devices = CL_QUERY(cl_uint, clGetProgramInfo, program_.get(), CL_PROGRAM_NUM_DEVICES);
     std::vector<size_t> sizes(devices);
-    CL_CALL(clGetProgramInfo, program_.get(), CL_PROGRAM_BINARY_SIZES, devices * sizeof(size_t), sizes.data(), nullptr);
+    CL_CALL(clGetProgramInfo, program_.get(), CL_PROGRAM_BINARY_SIZES, devices * sizeof(size_t), sizes.data(),
+            nullptr);
     const auto built = std::max_element(sizes.begin(), sizes.end());
     std::string bytes(*built, '\0');
     std::vector<char*> targets(devices);
     targets[static_cast<size_t>(built - sizes.begin())] = bytes.data();
-    CL_CALL(clGetProgramInfo, program_.get(), CL_PROGRAM_BINARIES, devices * sizeof(char*), targets.data(), nullptr);
+    CL_CALL(clGetProgramInfo, program_.get(), CL_PROGRAM_BINARIES, devices * sizeof(char*), targets.data(),
+            nullptr);
     return bytes;
   }
 
@@ -38,7 +41,8 @@ std::string options_for(const Device& device, const ModuleSpec& spec) {
   for (const std::string& option : spec.options) options += option + ' ';
   if (!spec.is_program) return options;
   // A program should divide as it does on the other backends.
-  if ((CL_QUERY(cl_device_fp_config, clGetDeviceInfo, device.id, CL_DEVICE_SINGLE_FP_CONFIG) & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0)
+  if ((CL_QUERY(cl_device_fp_config, clGetDeviceInfo, device.id, CL_DEVICE_SINGLE_FP_CONFIG) &
+       CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0)
     options += "-cl-fp32-correctly-rounded-divide-sqrt ";
   // Oclgrind claims half precision without having it.
   if (entry_of(device).platform == "Oclgrind") options += "-DEMULATE_F16";
@@ -47,15 +51,17 @@ std::string options_for(const Device& device, const ModuleSpec& spec) {
 
 }  // namespace
 
-std::unique_ptr<Driver::Program> build_program(cl_context context, const Device& device, const ModuleSpec& spec,
-                                               const std::string* binary) {
+std::unique_ptr<Driver::Program> build_program(cl_context context, const Device& device,
+                                               const ModuleSpec& spec, const std::string* binary) {
   const std::string_view text = binary != nullptr ? *binary : spec.source;
   const size_t size = text.size();
   const char* source = text.data();
   const auto* bytes = reinterpret_cast<const unsigned char*>(source);
-  OwnedProgram program(binary != nullptr ? CL_CREATE(clCreateProgramWithBinary, context, 1U, &device.id, &size, &bytes, nullptr)
+  OwnedProgram program(binary != nullptr ? CL_CREATE(clCreateProgramWithBinary, context, 1U, &device.id,
+                                                     &size, &bytes, nullptr)
                                          : CL_CREATE(clCreateProgramWithSource, context, 1U, &source, &size));
-  const cl_int code = api().clBuildProgram(program.get(), 1, &device.id, options_for(device, spec).c_str(), nullptr, nullptr);
+  const cl_int code =
+      api().clBuildProgram(program.get(), 1, &device.id, options_for(device, spec).c_str(), nullptr, nullptr);
   if (code == CL_BUILD_PROGRAM_FAILURE || code == CL_INVALID_BUILD_OPTIONS)
     throw Error(FUTHARK_RT_FAILED, "the OpenCL kernels did not build{}. Build log:\n{}",
                 code == CL_INVALID_BUILD_OPTIONS ? " (bad build options)" : "",

@@ -80,6 +80,8 @@ futhark_rt_status with_context(futhark_rt_context* owner, const Action& action) 
 }
 
 // For calls that have no failure to report.
-inline Context* started(futhark_rt_context* owner) { return owner != nullptr && owner->context ? &*owner->context : nullptr; }
+inline Context* started(futhark_rt_context* owner) {
+  return owner != nullptr && owner->context ? &*owner->context : nullptr;
+}
 
 }  // namespace futhark_rt::core

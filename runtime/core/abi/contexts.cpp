@@ -38,17 +38,20 @@ void futhark_rt_config_lend_opencl(futhark_rt_config* config, void* cl_queue) {
   with_config(config, [&](Config& c) { c.lent_opencl_queue = cl_queue; });
 }
 
-futhark_rt_status futhark_rt_config_set_backend(futhark_rt_config* config, const futhark_rt_backend* backend) {
+futhark_rt_status futhark_rt_config_set_backend(futhark_rt_config* config,
+                                                const futhark_rt_backend* backend) {
   return with_config(config, [&](Config& c) {
     const futhark_rt_backend& table = required_struct(backend, "backend");
-    if (table.name == nullptr || table.allocate == nullptr || table.release == nullptr || table.write == nullptr ||
-        table.read == nullptr)
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "backend: name, allocate, release, write and read are required");
+    if (table.name == nullptr || table.allocate == nullptr || table.release == nullptr ||
+        table.write == nullptr || table.read == nullptr)
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT,
+                  "backend: name, allocate, release, write and read are required");
     c.external = table;
   });
 }
 
-futhark_rt_status futhark_rt_declare_param(futhark_rt_config* config, const char* name, const char* param_class, int64_t* value) {
+futhark_rt_status futhark_rt_declare_param(futhark_rt_config* config, const char* name,
+                                           const char* param_class, int64_t* value) {
   return with_config(config, [&](Config& c) { c.declared.push_back({name, param_class, value}); });
 }
 
@@ -69,17 +72,22 @@ futhark_rt_status futhark_rt_context_new(const futhark_rt_config* config, futhar
   if (owner == nullptr) return FUTHARK_RT_OUT_OF_MEMORY;
   return guarded(owner->errors, [&] {
     if (config != nullptr && config->status != FUTHARK_RT_OK)
-      throw Error(config->status, "{}", config->errors.peek() != nullptr ? config->errors.peek() : "bad config");
+      throw Error(config->status, "{}",
+                  config->errors.peek() != nullptr ? config->errors.peek() : "bad config");
     owner->context.emplace(config != nullptr ? config->config : Config());
   });
 }
 
 void futhark_rt_context_free(futhark_rt_context* context) {
-  if (Context* c = started(context)) c->tear_down_program();
+  Context* c = started(context);
+  if (c != nullptr && c->backend().is_inherited()) return;
+  if (c != nullptr) c->tear_down_program();
   delete context;
 }
 
-char* futhark_rt_take_error(futhark_rt_context* context) { return context != nullptr ? context->errors.take() : nullptr; }
+char* futhark_rt_take_error(futhark_rt_context* context) {
+  return context != nullptr ? context->errors.take() : nullptr;
+}
 
 futhark_rt_status futhark_rt_sync(futhark_rt_context* context) {
   return with_context(context, [](Context& c) { c.backend().sync(); });
@@ -89,9 +97,11 @@ futhark_rt_status futhark_rt_clear_caches(futhark_rt_context* context) {
   return with_context(context, [](Context& c) { c.clear_caches(); });
 }
 
-futhark_rt_status futhark_rt_once(futhark_rt_context* context, int (*init)(void*), void (*fini)(void*), void* user) {
+futhark_rt_status futhark_rt_once(futhark_rt_context* context, int (*init)(void*), void (*fini)(void*),
+                                  void* user) {
   return with_context(context, [&](Context& c) {
-    if (!c.once(&required(init, "init"), fini, user)) throw Error(FUTHARK_RT_FAILED, "setting up constants failed");
+    if (!c.once(&required(init, "init"), fini, user))
+      throw Error(FUTHARK_RT_FAILED, "setting up constants failed");
   });
 }
 
@@ -99,13 +109,22 @@ futhark_rt_status futhark_rt_get_device_info(futhark_rt_context* context, futhar
   return with_context(context, [&](Context& c) {
     const size_t size = required_struct(info, "info").struct_size;
     const DeviceInfo& d = c.backend().info();
-    *info = {size, d.backend.c_str(), d.name.c_str(), c.host_kernels().name, c.scheduler().count(), d.max_block_threads,
-             d.max_shared_bytes, d.max_registers, d.lockstep_width, d.native_context, d.native_queue};
+    *info = {size,
+             d.backend.c_str(),
+             d.name.c_str(),
+             c.host_kernels().name,
+             c.scheduler().count(),
+             d.max_block_threads,
+             d.max_shared_bytes,
+             d.max_registers,
+             d.lockstep_width,
+             d.native_context,
+             d.native_queue};
   });
 }
 
-futhark_rt_status futhark_rt_list_devices(const char* backend, void (*visit)(void*, const char*, const char*), void* user,
-                                          char** reason) {
+futhark_rt_status futhark_rt_list_devices(const char* backend, void (*visit)(void*, const char*, const char*),
+                                          void* user, char** reason) {
   ErrorSlot errors;
   const futhark_rt_status status = guarded(errors, [&] {
     required(visit, "visit");

@@ -36,52 +36,60 @@ bool valid(int rank, const int64_t* shape, const int64_t* dst_strides, const int
 
 }  // namespace
 
-futhark_rt_status futhark_rt_raw_alloc(futhark_rt_context* context, futhark_rt_space space, size_t bytes, futhark_rt_handle* out) {
+futhark_rt_status futhark_rt_raw_alloc(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
+                                       futhark_rt_handle* out) {
   return with_context(context, [&](Context& c) { *out = c.pool(c.on_device(space)).allocate(bytes); });
 }
 
-void futhark_rt_raw_free(futhark_rt_context* context, futhark_rt_space space, size_t bytes, futhark_rt_handle memory) {
+void futhark_rt_raw_free(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
+                         futhark_rt_handle memory) {
   if (Context* c = started(context)) c->pool(c->on_device(space)).free(memory, bytes);
 }
 
-futhark_rt_status futhark_rt_raw_copy(futhark_rt_context* context, const char* provenance, int64_t element_bytes, int rank,
-                                      const int64_t* shape, const futhark_rt_raw_view* dst, const futhark_rt_raw_view* src) {
+futhark_rt_status futhark_rt_raw_copy(futhark_rt_context* context, const char* provenance,
+                                      int64_t element_bytes, int rank, const int64_t* shape,
+                                      const futhark_rt_raw_view* dst, const futhark_rt_raw_view* src) {
   return with_context(context, [&](Context& c) {
     if (rank > lmad::kMaxRank) lmad::check_rank("copy", rank);
     const lmad::Plan plan(element_bytes, span_of(shape, rank), {dst->offset, span_of(dst->strides, rank)},
                           {src->offset, span_of(src->strides, rank)});
-    c.copy({plan, {c.on_device(dst->space), dst->memory}, {c.on_device(src->space), src->memory}, provenance});
+    c.copy(
+        {plan, {c.on_device(dst->space), dst->memory}, {c.on_device(src->space), src->memory}, provenance});
   });
 }
 
-futhark_rt_status futhark_rt_raw_read(futhark_rt_context* context, const char* provenance, void* dst, futhark_rt_handle src,
-                                      int64_t byte_offset, size_t bytes) {
+futhark_rt_status futhark_rt_raw_read(futhark_rt_context* context, const char* provenance, void* dst,
+                                      futhark_rt_handle src, int64_t byte_offset, size_t bytes) {
   return with_context(context, [&](Context& c) {
     const lmad::Plan plan({static_cast<int64_t>(bytes), 0, byte_offset, {}});
-    const Copy copy{plan, {false, reinterpret_cast<Handle>(dst)}, {c.on_device(FUTHARK_RT_DEVICE), src}, provenance};
-    copy.src.on_device && bytes != 0 ? c.backend().read_later(copy) : c.copy(copy);
+    const Copy copy{
+        plan, {false, reinterpret_cast<Handle>(dst)}, {c.on_device(FUTHARK_RT_DEVICE), src}, provenance};
+    copy.src.on_device&& bytes != 0 ? c.backend().read_later(copy) : c.copy(copy);
   });
 }
 
-futhark_rt_status futhark_rt_buffer_new(futhark_rt_context* context, futhark_rt_space space, size_t bytes, futhark_rt_buffer** out) {
+futhark_rt_status futhark_rt_buffer_new(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
+                                        futhark_rt_buffer** out) {
   if (out != nullptr) *out = nullptr;
   return with_context(context, [&](Context& c) {
     required(out, "out");
-    auto buffer = std::make_unique<futhark_rt_buffer>(futhark_rt_buffer{context, {checked_space(c, space), 0}, bytes, true});
+    auto buffer = std::make_unique<futhark_rt_buffer>(
+        futhark_rt_buffer{context, {checked_space(c, space), 0}, bytes, true});
     buffer->place.memory = c.pool(buffer->place.on_device).allocate(bytes);
     *out = buffer.release();
   });
 }
 
-futhark_rt_status futhark_rt_buffer_wrap(futhark_rt_context* context, futhark_rt_space space, futhark_rt_handle memory,
-                                         size_t bytes, futhark_rt_buffer** out) {
+futhark_rt_status futhark_rt_buffer_wrap(futhark_rt_context* context, futhark_rt_space space,
+                                         futhark_rt_handle memory, size_t bytes, futhark_rt_buffer** out) {
   // Leaves room for the kernels to step a little past an offset without overflow.
   constexpr size_t kMaxBytes = size_t{1} << 56;
   if (out != nullptr) *out = nullptr;
   return with_context(context, [&](Context& c) {
     required(out, "out");
     if (memory == 0 && bytes != 0) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "memory is a null pointer");
-    if (bytes > kMaxBytes) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "bytes: {} is more than any memory holds", bytes);
+    if (bytes > kMaxBytes)
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "bytes: {} is more than any memory holds", bytes);
     *out = new futhark_rt_buffer{context, {checked_space(c, space), memory}, bytes, false};
   });
 }
@@ -92,15 +100,19 @@ void futhark_rt_buffer_free(futhark_rt_buffer* buffer) {
   delete buffer;
 }
 
-futhark_rt_handle futhark_rt_buffer_handle(const futhark_rt_buffer* buffer) { return buffer != nullptr ? buffer->place.memory : 0; }
-
-futhark_rt_status futhark_rt_view_dense(futhark_rt_view* view, futhark_rt_buffer* buffer, int64_t element_bytes, int rank,
-                                        const int64_t* shape) {
-  if (buffer == nullptr) return FUTHARK_RT_INVALID_ARGUMENT;
-  return guarded(buffer->owner->errors, [&] { make_dense(required_struct(view, "view"), *buffer, element_bytes, rank, shape); });
+futhark_rt_handle futhark_rt_buffer_handle(const futhark_rt_buffer* buffer) {
+  return buffer != nullptr ? buffer->place.memory : 0;
 }
 
-futhark_rt_status futhark_rt_view_slice(futhark_rt_view* view, int dim, int64_t start, int64_t count, int64_t step) {
+futhark_rt_status futhark_rt_view_dense(futhark_rt_view* view, futhark_rt_buffer* buffer,
+                                        int64_t element_bytes, int rank, const int64_t* shape) {
+  if (buffer == nullptr) return FUTHARK_RT_INVALID_ARGUMENT;
+  return guarded(buffer->owner->errors,
+                 [&] { make_dense(required_struct(view, "view"), *buffer, element_bytes, rank, shape); });
+}
+
+futhark_rt_status futhark_rt_view_slice(futhark_rt_view* view, int dim, int64_t start, int64_t count,
+                                        int64_t step) {
   return change_view(view, [&](futhark_rt_view& v) { slice(v, dim, start, count, step); });
 }
 
@@ -116,12 +128,13 @@ futhark_rt_status futhark_rt_view_broadcast(futhark_rt_view* view, int dim, int6
   return change_view(view, [&](futhark_rt_view& v) { broadcast(v, dim, extent); });
 }
 
-futhark_rt_status futhark_rt_copy(futhark_rt_context* context, const futhark_rt_view* dst, const futhark_rt_view* src) {
+futhark_rt_status futhark_rt_copy(futhark_rt_context* context, const futhark_rt_view* dst,
+                                  const futhark_rt_view* src) {
   return with_context(context, [&](Context& c) { CheckedCopy(context, c, dst, src).run(); });
 }
 
-futhark_rt_status futhark_rt_plan_new(futhark_rt_context* context, const futhark_rt_view* dst, const futhark_rt_view* src,
-                                      futhark_rt_plan** out) {
+futhark_rt_status futhark_rt_plan_new(futhark_rt_context* context, const futhark_rt_view* dst,
+                                      const futhark_rt_view* src, futhark_rt_plan** out) {
   if (out != nullptr) *out = nullptr;
   return with_context(context, [&](Context& c) {
     required(out, "out");
@@ -131,26 +144,33 @@ futhark_rt_status futhark_rt_plan_new(futhark_rt_context* context, const futhark
 }
 
 futhark_rt_status futhark_rt_plan_run(const futhark_rt_plan* plan) {
-  return plan == nullptr ? FUTHARK_RT_INVALID_ARGUMENT : guarded(plan->owner->errors, [&] { plan->copy.run(); });
+  return plan == nullptr ? FUTHARK_RT_INVALID_ARGUMENT
+                         : guarded(plan->owner->errors, [&] { plan->copy.run(); });
 }
 
-const char* futhark_rt_plan_describe(const futhark_rt_plan* plan) { return plan != nullptr ? plan->description.c_str() : ""; }
+const char* futhark_rt_plan_describe(const futhark_rt_plan* plan) {
+  return plan != nullptr ? plan->description.c_str() : "";
+}
 
 void futhark_rt_plan_free(futhark_rt_plan* plan) { delete plan; }
 
 int futhark_rt_is_contiguous(int rank, const int64_t* shape, const int64_t* strides) {
-  return static_cast<int>(valid(rank, shape, strides, strides) && lmad::is_contiguous(span_of(shape, rank), span_of(strides, rank)));
+  return static_cast<int>(valid(rank, shape, strides, strides) &&
+                          lmad::is_contiguous(span_of(shape, rank), span_of(strides, rank)));
 }
 
-int futhark_rt_is_memcpyable(int rank, const int64_t* shape, const int64_t* dst_strides, const int64_t* src_strides) {
-  return static_cast<int>(valid(rank, shape, dst_strides, src_strides) &&
-                          lmad::is_memcpyable(span_of(shape, rank), span_of(dst_strides, rank), span_of(src_strides, rank)));
+int futhark_rt_is_memcpyable(int rank, const int64_t* shape, const int64_t* dst_strides,
+                             const int64_t* src_strides) {
+  return static_cast<int>(
+      valid(rank, shape, dst_strides, src_strides) &&
+      lmad::is_memcpyable(span_of(shape, rank), span_of(dst_strides, rank), span_of(src_strides, rank)));
 }
 
-int futhark_rt_is_batched_transpose(int rank, const int64_t* shape, const int64_t* dst_strides, const int64_t* src_strides,
-                                    int64_t* extents) {
+int futhark_rt_is_batched_transpose(int rank, const int64_t* shape, const int64_t* dst_strides,
+                                    const int64_t* src_strides, int64_t* extents) {
   if (!valid(rank, shape, dst_strides, src_strides)) return 0;
-  const auto found = lmad::as_batched_transpose(span_of(shape, rank), span_of(dst_strides, rank), span_of(src_strides, rank));
+  const auto found = lmad::as_batched_transpose(span_of(shape, rank), span_of(dst_strides, rank),
+                                                span_of(src_strides, rank));
   if (found && extents != nullptr) {
     extents[0] = found->batch;
     extents[1] = found->rows;

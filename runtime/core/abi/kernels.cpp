@@ -37,8 +37,10 @@ futhark_rt_status new_module(futhark_rt_context* context, const futhark_rt_modul
   return with_context(context, [&](Context& c) {
     required(out, "out");
     ModuleSpec spec{&required(required_struct(desc, "desc").source, "source"), {}, is_program};
-    for (size_t i = 0; i < desc->param_count; ++i) spec.options.push_back(macro_option((&required(desc->params, "params"))[i]));
-    spec.options.insert(spec.options.end(), c.settings().build_options.begin(), c.settings().build_options.end());
+    for (size_t i = 0; i < desc->param_count; ++i)
+      spec.options.push_back(macro_option((&required(desc->params, "params"))[i]));
+    spec.options.insert(spec.options.end(), c.settings().build_options.begin(),
+                        c.settings().build_options.end());
     if (desc->option != nullptr) spec.options.emplace_back(desc->option);
     std::unique_ptr<futhark_rt_module> module(new futhark_rt_module{context});
     module->module = c.backend().build(spec);
@@ -48,21 +50,24 @@ futhark_rt_status new_module(futhark_rt_context* context, const futhark_rt_modul
 
 }  // namespace
 
-futhark_rt_status futhark_rt_module_new(futhark_rt_context* context, const futhark_rt_module_desc* desc, futhark_rt_module** out) {
+futhark_rt_status futhark_rt_module_new(futhark_rt_context* context, const futhark_rt_module_desc* desc,
+                                        futhark_rt_module** out) {
   return new_module(context, desc, false, out);
 }
 
-futhark_rt_status futhark_rt_program_module_new(futhark_rt_context* context, const futhark_rt_module_desc* desc,
-                                                futhark_rt_module** out) {
+futhark_rt_status futhark_rt_program_module_new(futhark_rt_context* context,
+                                                const futhark_rt_module_desc* desc, futhark_rt_module** out) {
   return new_module(context, desc, true, out);
 }
 
 void futhark_rt_module_free(futhark_rt_module* module) {
-  if (module != nullptr) best_effort([&] { started(module->owner)->backend().sync(); });
+  if (module == nullptr || started(module->owner)->backend().is_inherited()) return;
+  best_effort([&] { started(module->owner)->backend().sync(); });
   delete module;
 }
 
-futhark_rt_status futhark_rt_module_kernel(futhark_rt_module* module, const char* name, futhark_rt_kernel** out) {
+futhark_rt_status futhark_rt_module_kernel(futhark_rt_module* module, const char* name,
+                                           futhark_rt_kernel** out) {
   if (out != nullptr) *out = nullptr;
   if (module == nullptr) return FUTHARK_RT_INVALID_ARGUMENT;
   return with_context(module->owner, [&](Context& c) {
@@ -70,7 +75,10 @@ futhark_rt_status futhark_rt_module_kernel(futhark_rt_module* module, const char
     const std::lock_guard lock(module->mutex);
     auto found = module->kernels.find(&required(name, "name"));
     if (found == module->kernels.end())
-      found = module->kernels.emplace(name, futhark_rt_kernel{module->owner, c.events().intern(name), module->module->kernel(name)}).first;
+      found = module->kernels
+                  .emplace(name, futhark_rt_kernel{module->owner, c.events().intern(name),
+                                                   module->module->kernel(name)})
+                  .first;
     *out = &found->second;
   });
 }
@@ -85,22 +93,26 @@ futhark_rt_status futhark_rt_launch(futhark_rt_kernel* kernel, const futhark_rt_
       required(launch.arg_sizes, "arg_sizes");
     }
     for (int i = 0; i < 3; ++i)
-      if (std::min(launch.grid[i], launch.block[i]) < 0 || std::max(launch.grid[i], launch.block[i]) > INT32_MAX)
-        throw Error(FUTHARK_RT_INVALID_ARGUMENT, "kernel {}: grid[{}] or block[{}] is outside 0 to 2^31 - 1", launch.name, i, i);
+      if (std::min(launch.grid[i], launch.block[i]) < 0 ||
+          std::max(launch.grid[i], launch.block[i]) > INT32_MAX)
+        throw Error(FUTHARK_RT_INVALID_ARGUMENT, "kernel {}: grid[{}] or block[{}] is outside 0 to 2^31 - 1",
+                    launch.name, i, i);
     const int64_t most = c.backend().info().max_shared_bytes;
     if (launch.shared_bytes < 0 || launch.shared_bytes > most)
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "kernel {} asks for {} bytes of shared memory, and the device has {}",
-                  launch.name, launch.shared_bytes, most);
+      throw Error(FUTHARK_RT_INVALID_ARGUMENT,
+                  "kernel {} asks for {} bytes of shared memory, and the device has {}", launch.name,
+                  launch.shared_bytes, most);
     if (std::count(launch.grid, launch.grid + 3, 0) == 0) c.backend().launch(*kernel->kernel, launch);
   });
 }
 
-futhark_rt_split futhark_rt_split_loop(futhark_rt_context* context, int64_t iterations, int flags, int64_t* cost) {
+futhark_rt_split futhark_rt_split_loop(futhark_rt_context* context, int64_t iterations, int flags,
+                                       int64_t* cost) {
   return context->context->scheduler().split(iterations, flags, cost);
 }
 
-int futhark_rt_run_loop(futhark_rt_context* context, const futhark_rt_split* split, int64_t iterations, Scheduler::Body body,
-                        void* user) {
+int futhark_rt_run_loop(futhark_rt_context* context, const futhark_rt_split* split, int64_t iterations,
+                        Scheduler::Body body, void* user) {
   return context->context->scheduler().run(*split, iterations, body, user);
 }
 

@@ -18,7 +18,8 @@ void end_span(futhark_rt_context* context, Category category, const char* name, 
   best_effort([&] { c->events().add_here({category, c->events().intern(name), nullptr, begin, length}); });
 }
 
-futhark_rt_status report(futhark_rt_context* context, std::optional<std::pair<int64_t, int64_t>> peaks, char** out) {
+futhark_rt_status report(futhark_rt_context* context, std::optional<std::pair<int64_t, int64_t>> peaks,
+                         char** out) {
   if (out != nullptr) *out = nullptr;
   return with_context(context, [&](Context& c) {
     char*& result = required(out, "out");
@@ -35,8 +36,10 @@ bool futhark_rt_is_recording(futhark_rt_context* context) {
   return c != nullptr && c->events().audience();
 }
 
-void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance, int64_t begin, int64_t end) {
-  if (Context* c = started(context)) c->events().add_here({Category::task, name, provenance, begin, end - begin});
+void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance, int64_t begin,
+                       int64_t end) {
+  if (Context* c = started(context))
+    c->events().add_here({Category::task, name, provenance, begin, end - begin});
 }
 
 int64_t futhark_rt_span_begin(futhark_rt_context* context, const char* name) {
@@ -58,9 +61,12 @@ void futhark_rt_pause_profiling(futhark_rt_context* context, int paused) {
   if (Context* c = started(context)) c->events().pause(paused != 0);
 }
 
-futhark_rt_status futhark_rt_report(futhark_rt_context* context, char** out) { return report(context, std::nullopt, out); }
+futhark_rt_status futhark_rt_report(futhark_rt_context* context, char** out) {
+  return report(context, std::nullopt, out);
+}
 
-futhark_rt_status futhark_rt_program_report(futhark_rt_context* context, int64_t host_peak, int64_t device_peak, char** out) {
+futhark_rt_status futhark_rt_program_report(futhark_rt_context* context, int64_t host_peak,
+                                            int64_t device_peak, char** out) {
   return report(context, std::pair(host_peak, device_peak), out);
 }
 

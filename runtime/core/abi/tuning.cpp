@@ -12,7 +12,8 @@ using ParamList = std::span<futhark_rt_param>;
 TuningKey checked_key(const futhark_rt_tuning_key* pointer) {
   const futhark_rt_tuning_key& key = required_struct(pointer, "key");
   if (key.bytes < 0) throw Error(FUTHARK_RT_INVALID_ARGUMENT, "key: bytes is negative");
-  return TuningKey::of(&required(key.pattern, "pattern"), key.element_bytes, key.flags, key.bytes, key.stride_bytes);
+  return TuningKey::of(&required(key.pattern, "pattern"), key.element_bytes, key.flags, key.bytes,
+                       key.stride_bytes);
 }
 
 Params by_name(ParamList params) {
@@ -60,7 +61,8 @@ void tune(Context& context, const TuningKey& key, ParamList params, const futhar
 }  // namespace
 
 futhark_rt_status futhark_rt_tuning_lookup(futhark_rt_context* context, const futhark_rt_tuning_key* key,
-                                           futhark_rt_param* params, size_t count, futhark_rt_lookup* outcome) {
+                                           futhark_rt_param* params, size_t count,
+                                           futhark_rt_lookup* outcome) {
   return with_context(context, [&](Context& c) {
     const ParamList list = checked_list(params, count);
     const TuningStore::Lookup lookup = c.tuning().store().find(checked_key(key));
@@ -71,10 +73,12 @@ futhark_rt_status futhark_rt_tuning_lookup(futhark_rt_context* context, const fu
   });
 }
 
-futhark_rt_status futhark_rt_tune(futhark_rt_context* context, const futhark_rt_tuning_key* key, futhark_rt_param* params,
-                                  const futhark_rt_choices* choices, size_t count, futhark_rt_search* search) {
+futhark_rt_status futhark_rt_tune(futhark_rt_context* context, const futhark_rt_tuning_key* key,
+                                  futhark_rt_param* params, const futhark_rt_choices* choices, size_t count,
+                                  futhark_rt_search* search) {
   return with_context(context, [&](Context& c) {
-    tune(c, checked_key(key), checked_list(params, count), choices, required_struct(search, "search"), [](const Params& /*candidate*/) {});
+    tune(c, checked_key(key), checked_list(params, count), choices, required_struct(search, "search"),
+         [](const Params& /*candidate*/) {});
   });
 }
 

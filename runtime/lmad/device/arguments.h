@@ -46,7 +46,8 @@ typedef struct {
   u32 total_bytes;  // of that run over all tiles
   u32 cut_slots;    // store slots over all tiles along cut_axis
 
-  // The dimensions inside a destination run, innermost first. A set bit of `wraps` marks the start of a period.
+  // The dimensions inside a destination run, innermost first. A set bit of `wraps` marks the start of a
+  // period.
   i32 step[kTileRank], carry[kTileRank];
   u32 period[kTileRank], period_magic[kTileRank], wraps[kTileRank];
   u32 unused[2];

@@ -44,7 +44,8 @@ void launch_piece(const Layout& layout, Kind kind, const DeviceOptions& options,
   const Layout units = in_units(layout);
   const bool large = units.dims.count() >= options.tuning.min_tiled_units;
   const bool long_rows = layout.element >= options.tuning.min_row_bytes;
-  if (large && long_rows && units.element < kVector) return launch_direct(Family::rows, layout, options, launch);
+  if (large && long_rows && units.element < kVector)
+    return launch_direct(Family::rows, layout, options, launch);
   if (large && !long_rows && kind != Kind::strided && try_launch_tiled(units, options, launch)) return;
   launch_direct(Family::gather, units, options, launch);
 }
@@ -74,8 +75,8 @@ std::string DeviceKernel::source(Dialect dialect) const {
       "#define {}\n#define {}\n#define NAME {}\n#define WIDTH {}\n#define LEVELS {}\n#define MAX_RANK {}\n"
       "#define THREADS {}\n#define ITEMS {}\n{}{}{}",
       dialect == Dialect::cuda ? "DIALECT_CUDA" : "DIALECT_OPENCL",
-      family == Family::gather ? "FAMILY_GATHER" : "FAMILY_OTHER", name(), width, depth, depth, threads, items,
-      embedded::prelude_cl, embedded::arguments_h, tile ? embedded::tile_cl : embedded::direct_cl);
+      family == Family::gather ? "FAMILY_GATHER" : "FAMILY_OTHER", name(), width, depth, depth, threads,
+      items, embedded::prelude_cl, embedded::arguments_h, tile ? embedded::tile_cl : embedded::direct_cl);
 }
 
 void for_each_launch(const Plan& plan, const DeviceOptions& options, Launcher launch) {

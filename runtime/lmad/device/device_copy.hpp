@@ -39,12 +39,12 @@ struct DeviceTuning {
   int64_t threads = 256;
   int64_t items = 6;
   int64_t tile_bytes = 16 << 10;
-  int64_t sector_bytes = 32;        // tiles avoid sharing a piece of the destination of this size
-  int64_t dst_run_percent = 100;    // the length of a tile's destination runs, against its source runs
+  int64_t sector_bytes = 32;          // tiles avoid sharing a piece of the destination of this size
+  int64_t dst_run_percent = 100;      // the length of a tile's destination runs, against its source runs
   int64_t min_tiled_units = 1 << 17;  // smaller copies are bound by the launch, and go without a tile
-  int64_t min_row_bytes = 256;      // shorter rows go through a tile
-  int64_t src_major = 0;            // whether consecutive blocks are neighbours in the source
-  int64_t piece_bytes = 1 << 30;    // per launch; keeps every count within 31 bits
+  int64_t min_row_bytes = 256;        // shorter rows go through a tile
+  int64_t src_major = 0;              // whether consecutive blocks are neighbours in the source
+  int64_t piece_bytes = 1 << 30;      // per launch; keeps every count within 31 bits
 };
 
 struct DeviceOptions {
@@ -57,6 +57,7 @@ struct DeviceOptions {
 // must be readable up to such a boundary.
 inline constexpr int64_t kDeviceAlignment = 128;
 
-void for_each_launch(const Plan& plan, const DeviceOptions& options, FunctionRef<void(const DeviceLaunch&)> launch);
+void for_each_launch(const Plan& plan, const DeviceOptions& options,
+                     FunctionRef<void(const DeviceLaunch&)> launch);
 
 }  // namespace futhark_rt::lmad

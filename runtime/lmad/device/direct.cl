@@ -1,16 +1,16 @@
 // Copies that need no staging. Each thread takes ITEMS work items, and loads all before it stores any.
 
 // Turns index[] into dst_at[] and src_at[].
-#define LOCATE_ITEMS                                                          \
-  for (u32 d = 0; d < p.rank; ++d) {                                          \
-    const Axis axis = p.axes[d];                                              \
-    _Pragma("unroll") for (int i = 0; i < ITEMS; ++i) {                       \
-      const u32 rest = divide(index[i], axis.magic, axis.shift);              \
-      const u32 along = index[i] - rest * axis.extent;                        \
-      dst_at[i] += along * axis.dst;                                          \
-      src_at[i] += along * axis.src;                                          \
-      index[i] = rest;                                                        \
-    }                                                                         \
+#define LOCATE_ITEMS                                             \
+  for (u32 d = 0; d < p.rank; ++d) {                             \
+    const Axis axis = p.axes[d];                                 \
+    _Pragma("unroll") for (int i = 0; i < ITEMS; ++i) {          \
+      const u32 rest = divide(index[i], axis.magic, axis.shift); \
+      const u32 along = index[i] - rest * axis.extent;           \
+      dst_at[i] += along * axis.dst;                             \
+      src_at[i] += along * axis.src;                             \
+      index[i] = rest;                                           \
+    }                                                            \
   }
 
 #ifdef FAMILY_GATHER
@@ -50,7 +50,8 @@ FUNCTION uint4 realign(uint4 a, uint4 b, u32 skew) {
     b.x = b.y;
   }
   const u32 bits = (skew & 3) * 8;
-  return VECTOR(FUNNEL(a.x, a.y, bits), FUNNEL(a.y, a.z, bits), FUNNEL(a.z, a.w, bits), FUNNEL(a.w, b.x, bits));
+  return VECTOR(FUNNEL(a.x, a.y, bits), FUNNEL(a.y, a.z, bits), FUNNEL(a.z, a.w, bits),
+                FUNNEL(a.w, b.x, bits));
 }
 
 FUNCTION void store_word_part(GLOBAL u8* to, u32 word, i32 begin, i32 end) {
@@ -86,7 +87,8 @@ KERNEL(DirectArguments) {
     const i32 from = position[i] - skew;
     low[i] = high[i] = VECTOR(0, 0, 0, 0);
     if (from > -16 && from < length) low[i] = *(GLOBAL const uint4*)(src + src_at[i] + from);
-    if (skew != 0 && from > -32 && from + 16 < length) high[i] = *(GLOBAL const uint4*)(src + src_at[i] + from + 16);
+    if (skew != 0 && from > -32 && from + 16 < length)
+      high[i] = *(GLOBAL const uint4*)(src + src_at[i] + from + 16);
   }
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {

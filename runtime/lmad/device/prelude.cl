@@ -1,9 +1,9 @@
 // The little that differs between CUDA C++ and OpenCL C.
 #ifdef DIALECT_CUDA
 typedef long long i64;
-#define KERNEL(Arguments)                                     \
-  extern "C" __global__ __launch_bounds__(THREADS) void NAME( \
-      u8* __restrict__ dst, const u8* __restrict__ src, const Arguments p)
+#define KERNEL(Arguments)                                                          \
+  extern "C" __global__ __launch_bounds__(THREADS) void NAME(u8* __restrict__ dst, \
+                                                             const u8* __restrict__ src, const Arguments p)
 #define DECLARE_SHARED extern __shared__ uint4 shared_vectors[]
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
@@ -16,9 +16,10 @@ typedef long long i64;
 #define FUNNEL __funnelshift_r
 #else
 typedef long i64;
-#define KERNEL(Arguments)                                                  \
-  __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void NAME( \
-      __local uint4* shared_vectors, __global u8* restrict dst, __global const u8* restrict src, const Arguments p)
+#define KERNEL(Arguments)                                                                        \
+  __kernel __attribute__((reqd_work_group_size(THREADS, 1, 1))) void NAME(                       \
+      __local uint4* shared_vectors, __global u8* restrict dst, __global const u8* restrict src, \
+      const Arguments p)
 #define DECLARE_SHARED
 #define FUNCTION static inline
 #define GLOBAL __global

@@ -1,7 +1,7 @@
 // Any permutation, through a tile in shared memory. Global memory is only touched in aligned 16-byte vectors,
 // whatever the element size and alignment: source runs are loaded as they lie, and each destination vector is
-// gathered from the tile. Shared strides equal the source's modulo 16, so an element's place in the tile stays
-// linear in its indices even when the runs are differently aligned.
+// gathered from the tile. Shared strides equal the source's modulo 16, so an element's place in the tile
+// stays linear in its indices even when the runs are differently aligned.
 
 #define UNITS (16 / WIDTH)
 #define SWIZZLE_MASK (WIDTH < 4 ? 124 : 128 - WIDTH)

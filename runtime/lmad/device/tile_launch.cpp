@@ -35,7 +35,8 @@ class TileBuilder {
   // Offsets inside a tile are 32-bit.
   bool within_reach() const {
     int64_t reach = 0;
-    for (int d = 0; d < dims_.size(); ++d) reach += (held(d) - 1) * std::max(dims_[d].dst, std::abs(dims_[d].src));
+    for (int d = 0; d < dims_.size(); ++d)
+      reach += (held(d) - 1) * std::max(dims_[d].dst, std::abs(dims_[d].src));
     return reach < kMaxTileReach;
   }
 
@@ -129,10 +130,12 @@ class TileBuilder {
     arguments.halo_bytes = static_cast<u32>(shape_.halo * dims_[last_].dst);
     arguments.run_bytes = static_cast<u32>(run);
     arguments.total_bytes = static_cast<u32>(dims_[last_].extent * dims_[last_].dst);
-    set_slots(arguments.store, ceil_div(run + (shape_.halo != 0 ? 0 : worst_skew(units_.dst, stride_bits)), kVector));
+    set_slots(arguments.store,
+              ceil_div(run + (shape_.halo != 0 ? 0 : worst_skew(units_.dst, stride_bits)), kVector));
 
     for (int d = shape_.levels; d < dims_.size(); ++d)
-      if (d != shape_.cut && extent(d) > 1 && !add_axis(arguments.store, dims_[d].dst, shared_stride(d), extent(d)))
+      if (d != shape_.cut && extent(d) > 1 &&
+          !add_axis(arguments.store, dims_[d].dst, shared_stride(d), extent(d)))
         return false;
     arguments.cut_slots = arguments.store.total_slots;
     if (shape_.cut == TileShape::kNone) return true;
@@ -146,7 +149,8 @@ class TileBuilder {
     arguments.step[0] = static_cast<i32>(shared_stride(0));
     for (int level = 1; level < shape_.levels; ++level) {
       const int64_t period = dims_[level].dst / units_.element;
-      arguments.carry[level] = static_cast<i32>(shared_stride(level) - dims_[level - 1].extent * shared_stride(level - 1));
+      arguments.carry[level] =
+          static_cast<i32>(shared_stride(level) - dims_[level - 1].extent * shared_stride(level - 1));
       arguments.period[level] = static_cast<u32>(period);
       arguments.period_magic[level] = small_magic(period);
       for (int64_t bit = 0; bit < kVector; bit += period) arguments.wraps[level] |= 1U << bit;
@@ -158,7 +162,8 @@ class TileBuilder {
     const TileSide& side = arguments.store;
     const int64_t unit = slot % side.slots * kVector / units_.element;
     int64_t offset = arguments.origin + unit * arguments.step[0];
-    for (int level = 1; level < shape_.levels; ++level) offset += unit / arguments.period[level] * arguments.carry[level];
+    for (int level = 1; level < shape_.levels; ++level)
+      offset += unit / arguments.period[level] * arguments.carry[level];
     u32 run = slot / side.slots;
     for (u32 d = 0; d < side.rank; run /= side.axes[d++].extent)
       offset += int64_t{run % side.axes[d].extent} * side.axes[d].shared_stride;
@@ -175,7 +180,8 @@ class TileBuilder {
 
     int best = std::numeric_limits<int>::max();
     for (const u32 shift : {5U, 6U, 7U, 8U, 9U, 10U, 11U, 4U, 3U, 24U}) {
-      if (shift + static_cast<u32>(std::countr_zero(width)) < 7) continue;  // must not feed on bits that it changes
+      if (shift + static_cast<u32>(std::countr_zero(width)) < 7)
+        continue;  // must not feed on bits that it changes
       int passes = 0;
       for (u32 first = 0; first < kBanks; first += lanes) {
         std::array<u32, kBanks> last_word{};

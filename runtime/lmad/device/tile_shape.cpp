@@ -26,7 +26,8 @@ class Grower {
     for (Source source = measure(); step(source); source = measure()) {
     }
     shape_.levels = 1;
-    while (shape_.levels < max_levels_ && whole(shape_.levels - 1) && extent(shape_.levels) > 1) ++shape_.levels;
+    while (shape_.levels < max_levels_ && whole(shape_.levels - 1) && extent(shape_.levels) > 1)
+      ++shape_.levels;
     shape_.cut = TileShape::kNone;
     for (int d = shape_.levels; d < dims_.size(); ++d) {
       if (extent(d) == 1 || whole(d)) continue;
@@ -43,10 +44,10 @@ class Grower {
 
  private:
   struct Source {
-    int64_t span;    // of one run
-    int64_t bytes;   // of all runs
-    int frontier;    // the first dimension, in source order, that is not whole
-    bool extends;    // whether more of it would lengthen the run
+    int64_t span;   // of one run
+    int64_t bytes;  // of all runs
+    int frontier;   // the first dimension, in source order, that is not whole
+    bool extends;   // whether more of it would lengthen the run
   };
 
   int64_t& extent(int d) { return shape_.extents[static_cast<size_t>(d)]; }
@@ -136,7 +137,8 @@ class Grower {
 
 }  // namespace
 
-std::optional<TileShape> choose_tile_shape(const Layout& units, int64_t tile_bytes, const DeviceTuning& tuning) {
+std::optional<TileShape> choose_tile_shape(const Layout& units, int64_t tile_bytes,
+                                           const DeviceTuning& tuning) {
   return Grower(units, tile_bytes, tuning).choose();
 }
 

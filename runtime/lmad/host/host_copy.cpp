@@ -6,8 +6,8 @@ void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const 
   if (plan.kind() == Kind::empty) return;
   const Layout& layout = plan.layout();
   const int64_t bytes = layout.bytes();
-  const bool shared =
-      options.threads != nullptr && bytes >= 2 * options.tuning.bytes_per_thread && options.threads->count() > 1;
+  const bool shared = options.threads != nullptr && bytes >= 2 * options.tuning.bytes_per_thread &&
+                      options.threads->count() > 1;
   const HostJob job{layout,
                     dst + layout.dst,
                     src + layout.src,

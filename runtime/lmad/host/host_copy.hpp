@@ -24,8 +24,8 @@ class Threads {
 };
 
 struct HostTuning {
-  int64_t src_run_bytes = 1024;      // of one source row of a tile
-  int64_t dst_run_bytes = 256;       // of one destination column of a tile
+  int64_t src_run_bytes = 1024;       // of one source row of a tile
+  int64_t dst_run_bytes = 256;        // of one destination column of a tile
   int64_t streaming_bytes = 8 << 20;  // larger copies bypass the cache
   int64_t bytes_per_thread = 256 << 10;
 };

@@ -21,7 +21,8 @@ using ShuffleVector = hn::Vec<ShuffleTag>;
 
 INLINE ShuffleVector first_window(ShuffleVector window, ShuffleVector control) {
 #if FUTHARK_RT_HAS_VBMI
-  return ShuffleVector{_mm512_maskz_permutexvar_epi8(~__mmask64{0}, control.raw, window.raw)};  // later windows replace the junk
+  return ShuffleVector{_mm512_maskz_permutexvar_epi8(~__mmask64{0}, control.raw,
+                                                     window.raw)};  // later windows replace the junk
 #else
   return hn::TableLookupBytesOr0(window, control);
 #endif
@@ -49,7 +50,8 @@ void shuffle_short(const ShuffleProgram program, std::byte* dst, const std::byte
   for (; steps > 0; --steps, dst += program.dst_step, src += program.src_step) {
     UNROLLED for (int64_t i = 0; i < Vectors * Windows; i += Windows) {
       ShuffleVector merged = first_window(load(d, src + offsets[i]), controls[i]);
-      UNROLLED for (int64_t w = i + 1; w < i + Windows; ++w) merged = merge_window(merged, load(d, src + offsets[w]), controls[w]);
+      UNROLLED for (int64_t w = i + 1; w < i + Windows; ++w) merged =
+          merge_window(merged, load(d, src + offsets[w]), controls[w]);
       store(d, merged, dst + i / Windows * kShuffleBytes);
     }
   }
@@ -68,10 +70,11 @@ void shuffle_with(const ShuffleProgram& shared, std::byte* dst, const std::byte*
   for (; steps > 0; --steps, dst += program.dst_step, src += program.src_step) {
     const int64_t* offset = program.offsets;
     const std::byte* control = program.controls;
-    for (int64_t vector = 0; vector < program.vectors; ++vector, offset += windows, control += windows * kShuffleBytes) {
+    for (int64_t vector = 0; vector < program.vectors;
+         ++vector, offset += windows, control += windows * kShuffleBytes) {
       ShuffleVector merged = first_window(load(d, src + offset[0]), load(d, control));
-      _Pragma("GCC unroll 4") for (int64_t w = 1; w < windows; ++w)
-        merged = merge_window(merged, load(d, src + offset[w]), load(d, control + w * kShuffleBytes));
+      _Pragma("GCC unroll 4") for (int64_t w = 1; w < windows; ++w) merged =
+          merge_window(merged, load(d, src + offset[w]), load(d, control + w * kShuffleBytes));
       store(d, merged, dst + vector * kShuffleBytes);
     }
   }
@@ -96,9 +99,15 @@ void shuffle(const ShuffleProgram& program, std::byte* dst, const std::byte* src
 
 namespace isa {
 extern const HostKernels FUTHARK_RT_ISA;
-const HostKernels FUTHARK_RT_ISA{
-    FUTHARK_RT_NAME(FUTHARK_RT_ISA), kShuffleBytes, transpose, transpose_streaming, shuffle, put_rows, put, flush,
-    fence};
+const HostKernels FUTHARK_RT_ISA{FUTHARK_RT_NAME(FUTHARK_RT_ISA),
+                                 kShuffleBytes,
+                                 transpose,
+                                 transpose_streaming,
+                                 shuffle,
+                                 put_rows,
+                                 put,
+                                 flush,
+                                 fence};
 }  // namespace isa
 
 }  // namespace futhark_rt::lmad

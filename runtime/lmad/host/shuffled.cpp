@@ -21,11 +21,13 @@ constexpr int64_t kMinBlocks = 64;
 
 class Shuffler {
  public:
-  explicit Shuffler(const HostJob& job) : job_(job), vector_(job.kernels.shuffle_bytes), outer_(job.layout.dims) {}
+  explicit Shuffler(const HostJob& job)
+      : job_(job), vector_(job.kernels.shuffle_bytes), outer_(job.layout.dims) {}
 
   bool prepare() {
     if (vector_ == 0 || !choose_block() || !compile()) return false;
-    // Dimensions that read between the steps, such as colour channels, are visited while the chunk is in cache.
+    // Dimensions that read between the steps, such as colour channels, are visited while the chunk is in
+    // cache.
     for (int i = 0; i < outer_.size();) {
       const Dim dim = outer_[i];
       if (std::abs(dim.src) < std::abs(along_.src) && siblings_.count() * dim.extent <= kMaxSiblings) {
@@ -50,7 +52,8 @@ class Shuffler {
     std::array<Writer, kMaxSiblings> writers;
     const auto siblings = static_cast<size_t>(siblings_.count());
     const size_t share = (prefetches_.size() + siblings - 1) / siblings;
-    const int64_t lead = ceil_div(kPrefetchBytes, std::min(chunk_, along_.extent) * along_.dst * siblings_.count());
+    const int64_t lead =
+        ceil_div(kPrefetchBytes, std::min(chunk_, along_.extent) * along_.dst * siblings_.count());
     Cursor ahead = cursor_at(begin + lead);
     Odometer sibling(siblings_);
     for (Cursor at = cursor_at(begin); begin < end; ++begin, advance(at)) {
@@ -95,18 +98,21 @@ class Shuffler {
     Odometer sibling(siblings_);
     for (int64_t i = siblings_.count(); i > 0; --i, sibling.advance())
       for (int64_t step = 0; step < (chunks_ > 1 ? chunk_steps_ : last_chunk_steps_); ++step)
-        for (const int64_t offset : offsets_) prefetches_.push_back(sibling.src + step * program_.src_step + offset);
+        for (const int64_t offset : offsets_)
+          prefetches_.push_back(sibling.src + step * program_.src_step + offset);
     std::sort(prefetches_.begin(), prefetches_.end());
     std::vector<int64_t> lines;
     for (const int64_t offset : prefetches_)
-      if (lines.empty() || offset >= lines.back() + kLine) lines.push_back(lines.empty() ? offset : std::max(lines.back() + kLine, offset - kLine + 1));
+      if (lines.empty() || offset >= lines.back() + kLine)
+        lines.push_back(lines.empty() ? offset : std::max(lines.back() + kLine, offset - kLine + 1));
     prefetches_ = std::move(lines);
   }
 
   // The block is some whole inner dimensions and `step_` entries of the next, contiguous in the destination.
   bool choose_block() {
     block_.element = job_.layout.element;
-    while (outer_.size() > 1 && outer_[1].dst == outer_[0].dst * outer_[0].extent && outer_[1].dst <= kChunkBytes) {
+    while (outer_.size() > 1 && outer_[1].dst == outer_[0].dst * outer_[0].extent &&
+           outer_[1].dst <= kChunkBytes) {
       block_.dims.push_back(outer_[0]);
       outer_.erase(0);
     }
@@ -163,7 +169,8 @@ class Shuffler {
         offsets_.push_back(start);
         std::fill_n(control, vector_, std::byte{0x80});
         for (int64_t i = 0; const int64_t source : sources_of(vector)) {
-          if (source >= start && source < start + vector_) control[i] = static_cast<std::byte>(source - start);
+          if (source >= start && source < start + vector_)
+            control[i] = static_cast<std::byte>(source - start);
           ++i;
         }
         control += vector_;

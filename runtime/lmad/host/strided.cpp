@@ -1,4 +1,5 @@
-// The copy of last resort: an element at a time, in blocks where the two sides run along different dimensions.
+// The copy of last resort: an element at a time, in blocks where the two sides run along different
+// dimensions.
 #include "lmad/host/job.hpp"
 #include "lmad/odometer.hpp"
 
@@ -38,8 +39,8 @@ void copy_strided(const HostJob& job) {
   if (across > 1) std::swap(grid[1], grid[across]);
   const Dim inner = grid[0];
   const Dim outer = grid[1];
-  const int64_t inner_side =
-      std::min(inner.extent, across == 0 ? kBlockElements : kBlockElements / std::min(outer.extent, kTransposedSide));
+  const int64_t inner_side = std::min(
+      inner.extent, across == 0 ? kBlockElements : kBlockElements / std::min(outer.extent, kTransposedSide));
   const int64_t outer_side = kBlockElements / inner_side;
   grid.erase(0);
   grid.erase(0);
@@ -52,9 +53,11 @@ void copy_strided(const HostJob& job) {
     int64_t i = begin % inner_blocks * inner_side;
     int64_t j = begin % blocks / inner_blocks * outer_side;
     for (; begin < end; ++begin) {
-      kernel(job.dst + at.dst + i * inner.dst + j * outer.dst, job.src + at.src + i * inner.src + j * outer.src,
+      kernel(job.dst + at.dst + i * inner.dst + j * outer.dst,
+             job.src + at.src + i * inner.src + j * outer.src,
              {std::min(inner_side, inner.extent - i), inner.dst, inner.src},
-             {std::min(outer_side, outer.extent - j), outer.dst, outer.src}, static_cast<size_t>(job.layout.element));
+             {std::min(outer_side, outer.extent - j), outer.dst, outer.src},
+             static_cast<size_t>(job.layout.element));
       if ((i += inner_side) < inner.extent) continue;
       i = 0;
       if ((j += outer_side) < outer.extent) continue;

@@ -34,7 +34,10 @@ struct Tiling {
   int64_t line;  // elements that cover a cache line
 
   explicit Tiling(const HostJob& job)
-      : m(as_matrices(job.layout)), dst(job.dst), src(job.src), element(job.layout.element),
+      : m(as_matrices(job.layout)),
+        dst(job.dst),
+        src(job.src),
+        element(job.layout.element),
         line(ceil_div(kLine, element)) {
     // The kernels read source rows forwards.
     if (m.columns[0].src > 0) return;
@@ -103,13 +106,16 @@ class Streamer {
 
     for (int64_t index = begin; index < end; ++index) {
       if (index == begin || (here.row_part == 0 && columns_.parts > 1))
-        Odometer(t_.m.columns, columns_.begin(here.column_part)).take<&Dim::dst>(scratch->column_offsets.data(), here.width);
+        Odometer(t_.m.columns, columns_.begin(here.column_part))
+            .take<&Dim::dst>(scratch->column_offsets.data(), here.width);
       const Place next = after(here, matrix);
       if (!whole) row.take<&Dim::src>(next_offsets, next.height);
       job_.kernels.transpose_streaming(
-          {here.dst, here.src, row_offsets, scratch->column_offsets.data(), here.height, here.width, t_.element, stride},
+          {here.dst, here.src, row_offsets, scratch->column_offsets.data(), here.height, here.width,
+           t_.element, stride},
           {scratch->staging[0].bytes, whole ? nullptr : scratch->carries.data(), &writer,
-           index != begin && here.row_part != 0, index + 1 == end || next.row_part == 0, prefetch_of(next, next_offsets)});
+           index != begin && here.row_part != 0, index + 1 == end || next.row_part == 0,
+           prefetch_of(next, next_offsets)});
       here = next;
       std::swap(row_offsets, next_offsets);
     }
@@ -135,7 +141,8 @@ class Streamer {
   }
 
   Cut cut_columns() const {
-    const int64_t bytes = std::min(job_.tuning.src_run_bytes, kMaxTileBytes / std::min(rows_.size, rows_.length));
+    const int64_t bytes =
+        std::min(job_.tuning.src_run_bytes, kMaxTileBytes / std::min(rows_.size, rows_.length));
     const int64_t wanted = std::clamp(bytes / t_.element, 2 * t_.line, kMaxPanelColumns);
     const int64_t length = t_.m.columns.count();
     return {length, round_up(ceil_div(length, ceil_div(length, wanted)), t_.line), t_.line};
@@ -154,8 +161,12 @@ class Streamer {
   Place place(int64_t row_part, int64_t column_part, const Odometer& matrix) const {
     const int64_t i = row_begin(row_part);
     const int64_t j = columns_.begin(column_part);
-    return {row_part, column_part, row_begin(row_part + 1) - i, columns_.begin(column_part + 1) - j,
-            t_.dst + matrix.dst + i * t_.element, t_.src + matrix.src + j * t_.m.columns[0].src};
+    return {row_part,
+            column_part,
+            row_begin(row_part + 1) - i,
+            columns_.begin(column_part + 1) - j,
+            t_.dst + matrix.dst + i * t_.element,
+            t_.src + matrix.src + j * t_.m.columns[0].src};
   }
 
   Place after(const Place& here, Odometer& matrix) const {
@@ -170,7 +181,8 @@ class Streamer {
     if (stride > std::max(kLine, 2 * t_.element)) return {};
     const int64_t bytes = tile.width * stride;
     // Short rows that follow one another are one range.
-    if (t_.m.rows.size() == 1 && t_.m.rows[0].src == bytes) return {tile.src, row_offsets, 1, bytes * tile.height};
+    if (t_.m.rows.size() == 1 && t_.m.rows[0].src == bytes)
+      return {tile.src, row_offsets, 1, bytes * tile.height};
     return {tile.src, row_offsets, tile.height, bytes};
   }
 

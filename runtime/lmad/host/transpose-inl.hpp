@@ -77,7 +77,8 @@ void transpose_by_element(const Tile& t) {
     if constexpr (!Exact && Size <= 16) {
       // One oversized move: it reads into the next column, and the next row overwrites its excess.
       if (j + 1 < tile.columns && tile.column_stride >= tile.element)
-        for (; i + 1 < tile.rows; ++i) __builtin_memcpy(dst + i * tile.element, src + tile.row_offsets[i], 2 * Size);
+        for (; i + 1 < tile.rows; ++i)
+          __builtin_memcpy(dst + i * tile.element, src + tile.row_offsets[i], 2 * Size);
     }
     for (; i < tile.rows; ++i) {
       if constexpr (Exact) {
@@ -102,8 +103,8 @@ void transpose_by_vector(const Tile& t) {
       const int64_t j = HWY_MIN(column, tile.columns - kSide);
       for (int64_t row = 0; row < tile.rows; row += kSide) {
         const int64_t i = HWY_MIN(row, tile.rows - kSide);
-        transpose_block<Element, Vector>(tile.dst + i * Element, tile.column_offsets + j, tile.src + j * Element,
-                                         tile.row_offsets + i);
+        transpose_block<Element, Vector>(tile.dst + i * Element, tile.column_offsets + j,
+                                         tile.src + j * Element, tile.row_offsets + i);
       }
     }
 #endif

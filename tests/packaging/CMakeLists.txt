@@ -1,0 +1,23 @@
+# A user's project in C alone. tests/packaging/run configures it each way.
+cmake_minimum_required(VERSION 3.22)
+project(consumer C)
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(futhark_rt GIT_REPOSITORY "${REPOSITORY}" GIT_TAG "${COMMIT}")
+  FetchContent_MakeAvailable(futhark_rt)
+  get_target_property(options futhark_rt_objects COMPILE_OPTIONS)
+  if(TARGET unit_tests OR options MATCHES "-W")
+    message(FATAL_ERROR "futhark-rt's tests or warnings are on in a project that fetched it")
+  endif()
+else()
+  find_package(futhark_rt 0.1 REQUIRED)
+  add_executable(shared transpose.c)
+  target_link_libraries(shared PRIVATE futhark_rt::shared)
+endif()
+
+add_executable(static transpose.c)
+target_link_libraries(static PRIVATE futhark_rt::futhark_rt)
+add_executable(p4a p4a.c)
+target_link_libraries(p4a PRIVATE futhark_rt::p4a)
+add_subdirectory(futhark_library)
