@@ -33,6 +33,7 @@ file(CREATE_LINK "${PROJECT_SOURCE_DIR}/include/futhark_rt"
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)
 include(cmake/FutharkLibrary.cmake)
+include(cmake/Unity.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(tools)

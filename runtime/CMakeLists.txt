@@ -11,6 +11,7 @@ add_library(futhark_rt_objects OBJECT ${sources})
 target_include_directories(futhark_rt_objects PRIVATE . ../include)
 target_link_libraries(futhark_rt_objects PRIVATE futhark_rt_headers_only)
 target_compile_definitions(futhark_rt_objects PRIVATE FUTHARK_RT_VERSION="${PROJECT_VERSION}")
+futhark_rt_unity(futhark_rt_objects)
 futhark_rt_embed(futhark_rt_objects lmad/device/arguments.h lmad/device/prelude.cl lmad/device/direct.cl
                  lmad/device/tile.cl)
 

@@ -2,6 +2,7 @@ file(RELATIVE_PATH bin_to_include "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTAL
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 
 add_library(futhark_rt_rewriter OBJECT cc/rewrite.cpp cc/patches.cpp)
+futhark_rt_unity(futhark_rt_rewriter)
 target_include_directories(futhark_rt_rewriter PUBLIC .)
 target_link_libraries(futhark_rt_rewriter PUBLIC futhark_rt_headers_only)
 
@@ -24,6 +25,7 @@ list(FILTER commands EXCLUDE REGEX "/cli/main.cpp$")
 add_library(futhark_rt_commands OBJECT ${commands})
 target_include_directories(futhark_rt_commands PUBLIC .)
 target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_headers_only)
+futhark_rt_unity(futhark_rt_commands)
 futhark_rt_embed(futhark_rt_commands ../bench/copy-cases.tsv report/page.html report/page.js)
 
 add_executable(futhark-rt cli/main.cpp)

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+// Forced inlining does not compile at -Og.
+#define XXH_NO_INLINE_HINTS 1
 #include <xxhash.h>
 
 #include <algorithm>

@@ -16,9 +16,9 @@ namespace {
 
 using nlohmann::json;
 
-constexpr const char* kFormat = "futhark-rt-tuning";
+constexpr const char* kStoreFormat = "futhark-rt-tuning";
 constexpr int kVersion = 1;
-constexpr size_t kMaxBytes = 16 << 20;
+constexpr size_t kMaxStoreBytes = 16 << 20;
 constexpr int kMaxDepth = 8;
 constexpr int64_t kAliasingStride = 1024;
 
@@ -33,7 +33,7 @@ json to_json(const std::vector<TuningStore::Entry>& entries) {
     list.push_back(to_json(entry.key, entry.params));
     list.back().update({{"backend", entry.backend}, {"device", entry.device}, {"seconds", entry.seconds}});
   }
-  return {{"format", kFormat}, {"version", kVersion}, {"entries", list}};
+  return {{"format", kStoreFormat}, {"version", kVersion}, {"entries", list}};
 }
 
 std::vector<TuningStore::Entry> parse(const std::string& text) {
@@ -41,7 +41,7 @@ std::vector<TuningStore::Entry> parse(const std::string& text) {
     if (depth > kMaxDepth) throw Error(FUTHARK_RT_FAILED, "nested more than {} deep", kMaxDepth);
     return true;
   });
-  if (store.at("format") != kFormat || store.at("version") != kVersion)
+  if (store.at("format") != kStoreFormat || store.at("version") != kVersion)
     throw Error(FUTHARK_RT_FAILED, "not a tuning store of version {}", kVersion);
   std::vector<TuningStore::Entry> entries;
   for (const json& e : store.at("entries").get_ref<const json::array_t&>()) {
@@ -91,7 +91,7 @@ void TuningStore::read() {
   damage_.clear();
   if (folder_.empty() || access(path().c_str(), F_OK) != 0) return;
   try {
-    entries_ = parse(read_file(path(), kMaxBytes));
+    entries_ = parse(read_file(path(), kMaxStoreBytes));
   } catch (const std::bad_alloc&) {
     entries_.reset();
     throw;

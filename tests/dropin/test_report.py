@@ -148,7 +148,8 @@ canvas.dispatchEvent(new PointerEvent("pointermove", at));
 const first = () => byId("centres").rows[0].cells[0].textContent, largest = first();
 byId("head").children[2].click();
 scrollTo(0, 50);
-document.title = [view.to - view.from < before / 1000, byId("tip").textContent.includes("f.fut"), largest, first().length,
+document.title = [view.to - view.from < before / 1000, byId("tip").textContent.includes("f.fut"),
+  largest, first().length,
   canvas.getContext("2d").getImageData(400, 30, 1, 1).data[3] > 0, document.images.length, scrollY].join();
 </script>"""
 

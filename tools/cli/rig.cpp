@@ -10,7 +10,7 @@
 namespace futhark_rt::tools {
 namespace {
 
-constexpr int64_t kGuardBytes = 4096;
+constexpr int64_t kMarginBytes = 4096;
 constexpr int64_t kLargeBytes = 8 << 20;
 
 size_t largest(const std::vector<Case>& cases, Side Case::*side) {
@@ -22,7 +22,7 @@ size_t largest(const std::vector<Case>& cases, Side Case::*side) {
       throw std::runtime_error(
           fmt::format("case {} needs buffers of {} bytes, too large for this machine", c.name, bytes));
   }
-  return static_cast<size_t>(bytes + kGuardBytes);
+  return static_cast<size_t>(bytes + kMarginBytes);
 }
 
 }  // namespace
@@ -73,7 +73,7 @@ double Rig::time(const Case& copy, const std::function<void()>& action) const {
 }
 
 bool Rig::is_right(const Case& copy, const CopyPlan& plan) {
-  std::span<std::byte> image(dst_image_.data(), static_cast<size_t>(copy.reach(copy.dst) + kGuardBytes));
+  std::span<std::byte> image(dst_image_.data(), static_cast<size_t>(copy.reach(copy.dst) + kMarginBytes));
   const Buffer host = context_.wrap(image);
   const View on_host = host.view(1, {std::ssize(image)});
   const View on_device = dst_.view(1, {std::ssize(image)});

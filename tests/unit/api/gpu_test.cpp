@@ -1,4 +1,4 @@
-#include "../../examples/dialect.hpp"
+#include "../../../examples/dialect.hpp"
 #include "support/support.hpp"
 
 using namespace futhark_rt;
