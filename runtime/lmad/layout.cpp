@@ -108,8 +108,8 @@ Layout reversed(Layout layout) {
   return layout;
 }
 
-Layout with_dense_dst(Layout layout) { return with_dense(layout, &Layout::dst, &Dim::dst); }
-Layout with_dense_src(Layout layout) { return with_dense(layout, &Layout::src, &Dim::src); }
+Layout with_dense_dst(const Layout& layout) { return with_dense(layout, &Layout::dst, &Dim::dst); }
+Layout with_dense_src(const Layout& layout) { return with_dense(layout, &Layout::src, &Dim::src); }
 
 bool is_contiguous(Extents shape, Extents strides) { return is_memcpyable(shape, strides, strides); }
 

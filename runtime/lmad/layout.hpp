@@ -102,10 +102,10 @@ void normalise(Layout& layout);
 Layout reversed(Layout layout);
 
 // The same source, with a dense destination at offset 0 that keeps the order of the dimensions.
-Layout with_dense_dst(Layout layout);
+Layout with_dense_dst(const Layout& layout);
 
 // The same destination, read from where with_dense_dst() puts the elements.
-Layout with_dense_src(Layout layout);
+Layout with_dense_src(const Layout& layout);
 
 // Whether the strides are those of a dense array, with its dimensions in any order.
 bool is_contiguous(Extents shape, Extents strides);

@@ -10,7 +10,7 @@ namespace futhark_rt::core {
 namespace {
 
 // Several times what a fork and join costs. A nested loop competes with its siblings, so it needs more.
-constexpr double kMinSubtaskNs = 1000;
+constexpr double kMinSubtaskNs = 4'000;
 constexpr double kMinNestedSubtaskNs = 20'000;
 // Long loops are cut finer than one subtask a thread, to even out uneven work.
 constexpr double kBalancingSubtaskNs = 200'000;
@@ -40,6 +40,13 @@ void update_cost(int64_t* cost, int64_t ns, int64_t iterations) {
   if (measured > before * 0.8 && measured < before * 1.25) return;
   const double after = std::max(measured, (3 * before + measured) / 4);
   std::atomic_ref(*cost).store(static_cast<int64_t>(after * kCostUnitsPerNs) + 1, std::memory_order_relaxed);
+}
+
+// Reading the clock would be a few percent of a loop too short to share, so only one run in eight is timed.
+bool skips_timing(int64_t* cost) {
+  thread_local uint32_t dice = 0;
+  dice = dice * 1664525 + 1013904223;
+  return dice >> 29 != 0 && cost_ns(cost) != 0;
 }
 
 class PoolScheduler final : public Scheduler {
@@ -81,7 +88,8 @@ class PoolScheduler final : public Scheduler {
   }
 
   int run(const futhark_rt_split& split, int64_t iterations, Body body, void* user) noexcept override {
-    if (count() == 1 && split.subtasks == 1) return body(user, 0, iterations, 0, 0);
+    if (split.subtasks == 1 && (count() == 1 || skips_timing(split.cost)))
+      return body(user, 0, iterations, 0, 0);
     int result = 0;
     const int64_t ns = work_ns([&] {
       result =
@@ -94,13 +102,18 @@ class PoolScheduler final : public Scheduler {
  private:
   template <class Share>
   void fork(int shares, const Share& share) {
-    alignas(64) std::atomic<int64_t> total_ns = 0;
+    // Short shares are taken to be like the first: adding up their times would cost more than it tells.
+    constexpr int64_t kLongShareNs = 200'000;
+    alignas(64) std::atomic<int64_t> long_ns = 0;
+    int64_t first_ns = 0;
     const int64_t own_ns = work_ns([&] {
-      pool_.run(shares, [&total_ns, share](int index) {
-        total_ns.fetch_add(work_ns([&] { share(index); }), std::memory_order_relaxed);
+      pool_.run(shares, [&long_ns, &first_ns, share](int index) {
+        const int64_t ns = work_ns([&] { share(index); });
+        if (ns > kLongShareNs) long_ns.fetch_add(ns, std::memory_order_relaxed);
+        if (index == 0) first_ns = std::min(ns, kLongShareNs);
       });
     });
-    delegated_ns += total_ns.load(std::memory_order_relaxed) - own_ns;
+    delegated_ns += std::max(long_ns.load(std::memory_order_relaxed), first_ns * shares) - own_ns;
   }
 
   static int64_t chunk_size(const futhark_rt_split& split, int64_t iterations) {

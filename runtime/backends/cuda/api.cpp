@@ -39,6 +39,7 @@ Api& api() {
 #define FUTHARK_RT_QUOTE(symbol) #symbol
 #define FUTHARK_RT_BIND(name) library.bind(functions.name, FUTHARK_RT_QUOTE(name));
     FUTHARK_RT_CUDA_FUNCTIONS(FUTHARK_RT_BIND)
+#undef FUTHARK_RT_BIND
     return functions;
   }();
   return loaded;

@@ -34,7 +34,7 @@ std::string library_in_toolkit() {
   for (const std::string& root : toolkit_roots())
     for (const char* folder : {"lib64", "lib"})
       for (const char* name : kLibraryNames)
-        if (const std::string path = fmt::format("{}/{}/{}", root, folder, name); fs::exists(path, ignored))
+        if (std::string path = fmt::format("{}/{}/{}", root, folder, name); fs::exists(path, ignored))
           return path;
   return "";
 }

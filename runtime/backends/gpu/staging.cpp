@@ -3,8 +3,8 @@
 namespace futhark_rt::core {
 namespace {
 
-constexpr int kMaxLanes = 8;  // enough to fill a PCIe 5 link
-constexpr int64_t kBufferBytes = 2 << 20;
+constexpr int kMaxLanes = 16;  // fills a PCIe 5 link even at 3 GB/s a thread
+constexpr int64_t kBufferBytes = 1 << 20;
 
 }  // namespace
 
@@ -17,7 +17,7 @@ void Staging::clear() noexcept {
 void Staging::for_each_lane(int64_t pieces, FunctionRef<void(Lane&)> body) {
   // Pinning is slow, so the ring is only as large as the transfers so far could use.
   const int64_t wanted =
-      std::min<int64_t>({lmad::ceil_div(pieces, 4), context_.scheduler().count(), kMaxLanes});
+      std::min<int64_t>({lmad::ceil_div(pieces, 8), context_.scheduler().count(), kMaxLanes});
   if (std::ssize(lanes_) < wanted) {
     clear();
     ring_ = driver_.pin(2 * wanted * kBufferBytes);

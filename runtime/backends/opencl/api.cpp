@@ -62,6 +62,7 @@ Api& api() {
     Api functions{};
 #define FUTHARK_RT_BIND(name) library.bind(functions.name, #name);
     FUTHARK_RT_OPENCL_FUNCTIONS(FUTHARK_RT_BIND)
+#undef FUTHARK_RT_BIND
     return functions;
   }();
   return loaded;
