@@ -16,6 +16,7 @@ constexpr double kMinNestedSubtaskNs = 20'000;
 constexpr double kBalancingSubtaskNs = 200'000;
 constexpr int kMaxSubtasksPerThread = 8;
 constexpr double kCostUnitsPerNs = 1024;
+constexpr int64_t kLongShareNs = 200'000;
 
 // Work that other threads did for loops started on this one, less the time it waited for them.
 thread_local int64_t delegated_ns = 0;
@@ -103,7 +104,6 @@ class PoolScheduler final : public Scheduler {
   template <class Share>
   void fork(int shares, const Share& share) {
     // Short shares are taken to be like the first: adding up their times would cost more than it tells.
-    constexpr int64_t kLongShareNs = 200'000;
     alignas(64) std::atomic<int64_t> long_ns = 0;
     int64_t first_ns = 0;
     const int64_t own_ns = work_ns([&] {
