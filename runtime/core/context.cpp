@@ -79,9 +79,9 @@ void Context::copy(const Copy& copy) {
   const auto run = [&] { copy_on_host(copy.plan, copy.dst.pointer(), copy.src.pointer()); };
   if (!events_.audience()) return run();
   const bool transposes = copy.plan.kind() == lmad::Kind::transpose;
-  events_.time({Category::copy, transposes ? "transpose_host" : "copy_host", copy.provenance, 0, 0,
-                std::make_shared<Details>(CopyDetails(copy.plan))},
-               run);
+  Event event{Category::copy, transposes ? "transpose_host" : "copy_host", copy.provenance};
+  best_effort([&] { event.details = std::make_shared<Details>(CopyDetails(copy.plan)); });
+  events_.time(std::move(event), run);
 }
 
 void Context::copy_on_host(const lmad::Plan& plan, std::byte* dst, const std::byte* src) {

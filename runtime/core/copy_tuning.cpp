@@ -69,6 +69,7 @@ constexpr std::array kKnobs{
     Knob{"copy.threads", nullptr, &DeviceTuning::threads, 1, 1024, true, {128, 256, 512}, 3},
     Knob{"copy.items", nullptr, &DeviceTuning::items, 1, 16, false, {2, 4, 6, 8}, 4},
     Knob{"copy.min_tiled_units", nullptr, &DeviceTuning::min_tiled_units, 0, kAny},
+    Knob{"copy.min_blocks", nullptr, &DeviceTuning::min_blocks, 1, kAny},
     Knob{"copy.min_row_bytes", nullptr, &DeviceTuning::min_row_bytes, 16, kAny},
     Knob{"copy.piece_bytes", nullptr, &DeviceTuning::piece_bytes, 1024, 1 << 30},
 };

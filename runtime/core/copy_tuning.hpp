@@ -1,6 +1,7 @@
 // The parameters of the copy kernels: the config's, else the store's, else the defaults.
 #pragma once
 
+#include "core/error.hpp"
 #include "core/tuning_store.hpp"
 #include "lmad/device/device_copy.hpp"
 
@@ -19,7 +20,9 @@ class CopyTuning {
   TuningStore& store() { return store_; }
 
   const lmad::HostTuning& for_host(const lmad::Plan& plan) {
-    return device_.has_own_memory || is_small(plan) ? base_.host : tuned(plan).host;
+    const Both* both = &base_;
+    if (!device_.has_own_memory && !is_small(plan)) best_effort([&] { both = &tuned(plan); });
+    return both->host;
   }
   const lmad::DeviceTuning& for_device(const lmad::Plan& plan) {
     return is_small(plan) ? base_.device : tuned(plan).device;

@@ -30,15 +30,10 @@ struct CloseFolder {
 }  // namespace
 
 std::string digest(const std::vector<std::string_view>& parts) {
-  XXH3_state_t state;
-  XXH3_INITSTATE(&state);
-  XXH3_128bits_reset(&state);
-  for (const std::string_view part : parts) {
-    const uint64_t size = part.size();
-    XXH3_128bits_update(&state, &size, sizeof size);
-    XXH3_128bits_update(&state, part.data(), part.size());
-  }
-  const XXH128_hash_t hash = XXH3_128bits_digest(&state);
+  std::vector<XXH128_hash_t> hashes;
+  hashes.reserve(parts.size());
+  for (const std::string_view part : parts) hashes.push_back(XXH3_128bits(part.data(), part.size()));
+  const XXH128_hash_t hash = XXH3_128bits(hashes.data(), hashes.size() * sizeof(XXH128_hash_t));
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 

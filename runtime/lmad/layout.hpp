@@ -41,6 +41,8 @@ class Dims {
     return *this;
   }
 
+  bool operator==(const Dims& other) const { return std::equal(begin(), end(), other.begin(), other.end()); }
+
   int size() const { return size_; }
   bool empty() const { return size_ == 0; }
   Dim* begin() { return dims_.data(); }
@@ -78,6 +80,7 @@ struct Layout {
   int64_t src = 0;
   Dims dims;
 
+  bool operator==(const Layout&) const = default;
   int64_t bytes() const { return element * dims.count(); }
   Span dst_span() const { return span(dst, &Dim::dst); }
   Span src_span() const { return span(src, &Dim::src); }

@@ -69,6 +69,30 @@ void fail_each(Fault fault) {
 
 TEST_CASE("any allocation may fail", "[faults]") { fail_each(Fault::allocation); }
 
+TEST_CASE("a host copy that finds no working space is still right", "[faults]") {
+  if (on_gpu()) {
+    WARN("skipped: this backend copies on the device");
+    return;
+  }
+  for (const auto& [rows, columns] : {std::pair<size_t, size_t>(1500, 1500), {3, 100'000}}) {
+    const Ints matrix = iota(rows * columns);
+    bool struck = true;
+    for (int64_t nth = 1; struck; ++nth) {
+      const Session session;
+      Ints result(matrix.size());
+      injection::arm(Fault::allocation, nth);
+      const int status =
+          session.on_matrix(futhark_entry_transposed, matrix, static_cast<int64_t>(rows), result);
+      struck = injection::disarm();
+      if (status != 0) {
+        REQUIRE(session.error() == Has{" bytes"});  // one of the arrays, and not the copy
+      } else {
+        REQUIRE((result[1] == matrix[columns] && result[rows] == 1 && result.back() == matrix.back()));
+      }
+    }
+  }
+}
+
 TEST_CASE("any driver call may fail", "[faults]") {
   if (!on_gpu()) {
     WARN("skipped: this backend has no driver");

@@ -166,7 +166,9 @@ std::vector<Case> random_cases(int count, uint64_t seed, int64_t max_elements) {
 
 void lower_thresholds(Config& config) {
   config.set_param("copy.streaming_bytes", 0).set_param("copy.bytes_per_thread", 4096);
-  config.set_param("copy.min_tiled_units", 0).set_param("copy.piece_bytes", 300'000);
+  config.set_param("copy.min_tiled_units", 0)
+      .set_param("copy.min_blocks", 1)
+      .set_param("copy.piece_bytes", 300'000);
 }
 
 bool passes(const Context& context, const Case& copy, Route route, size_t skew) {

@@ -51,7 +51,7 @@ bool ScalarReader::enqueue(std::byte* dst, CUdeviceptr src, int64_t bytes) {
   std::array<void*, 3> args{&slot, &src, &size};
   CU_CALL(cuLaunchKernel, kernel, 1, 1, 1, 2, 1, 1, 0, device_.stream, args.data(), nullptr);
   waiting_[count_++] = {dst, size};
-  last_in_stream_.store(true, std::memory_order_relaxed);
+  last_in_stream_ = true;
   return true;
 }
 
@@ -62,7 +62,7 @@ bool ScalarReader::arrived(size_t index) const {
 }
 
 bool ScalarReader::poll() const {
-  if (count_ == 0 || !last_in_stream_.load(std::memory_order_relaxed)) return false;
+  if (count_ == 0 || !last_in_stream_) return false;
   const int64_t deadline = now_ns() + kPollNs;
   for (size_t index = 0; index < count_; ++index)
     while (!arrived(index))

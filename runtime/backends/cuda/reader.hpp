@@ -21,7 +21,7 @@ class ScalarReader {
 
   // Returns false if the read must be done another way.
   bool enqueue(std::byte* dst, CUdeviceptr src, int64_t bytes);
-  void note_other_work() { last_in_stream_.store(false, std::memory_order_relaxed); }
+  void note_other_work() { last_in_stream_ = false; }
   // Waits a little for the last read. If true, the stream has nothing else to finish.
   bool poll() const;
   // Hands over the values, once they have arrived.
@@ -40,7 +40,7 @@ class ScalarReader {
   Slot* slots_ = nullptr;
   std::array<std::span<std::byte>, kSlots> waiting_;
   size_t count_ = 0;
-  std::atomic<bool> last_in_stream_ = false;
+  bool last_in_stream_ = false;
 };
 
 }  // namespace futhark_rt::core::cuda

@@ -51,7 +51,6 @@ class Driver {
   virtual void release(Handle memory) noexcept = 0;
   virtual std::unique_ptr<Pinned> pin(int64_t bytes) = 0;
 
-  // These three, and fences, may be called from several threads at once, outside timed().
   virtual void write(Handle dst, int64_t offset, const std::byte* src, int64_t bytes, HostMemory kind) = 0;
   virtual void read(std::byte* dst, Handle src, int64_t offset, int64_t bytes, HostMemory kind) = 0;
   virtual std::unique_ptr<Fence> fence() = 0;

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/gpu/device_copier.hpp"
 #include "backends/gpu/modules.hpp"
 #include "backends/gpu/staging.hpp"
 
@@ -27,7 +28,7 @@ class GpuBackend final : public Backend {
   GpuBackend(Context& context, std::unique_ptr<Driver> driver)
       : context_(context),
         driver_(std::move(driver)),
-        kernels_(context, *driver_),
+        copier_(context, *driver_),
         staging_(context, *driver_) {
     fork_guard_.check(info().backend);
   }
@@ -198,26 +199,16 @@ class GpuBackend final : public Backend {
     const int64_t bytes = layout.bytes();
     const bool flat = layout.dims.empty();
     const bool scalar = flat && bytes <= 8;
-    Event event{Category::transfer,
-                up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev")
-                   : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
-                copy.provenance};
+    const Event event{Category::transfer,
+                      up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev")
+                         : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
+                      copy.provenance};
     const auto details = [&] { return CopyDetails(copy.plan); };
 
-    if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes) {
-      const Range range(*driver_, event.name);
-      const auto run = [&] {
+    if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes)
+      return enqueue(event, details, [&] {
         up ? staging_.upload(layout, device, host) : staging_.download(layout, device, host);
-      };
-      if (!context_.events().audience()) return run();
-      // Several threads share this work, so it is timed on the host, from an empty queue to an empty queue.
-      event.details = std::make_shared<Details>(details());
-      driver_->finish();
-      return context_.events().time(event, [&] {
-        run();
-        driver_->finish();
       });
-    }
 
     std::optional<PooledBlock> packed;
     if (!flat) packed.emplace(context_, false, bytes);
@@ -231,7 +222,7 @@ class GpuBackend final : public Backend {
   }
 
   void copy_on_device(const Copy& copy) {
-    Layout layout = copy.plan.layout();
+    const Layout& layout = copy.plan.layout();
     const auto details = [&] { return CopyDetails(copy.plan); };
     if (copy.plan.kind() == Kind::flat) {
       if (copy.dst.memory == copy.src.memory && layout.dst == layout.src) return;
@@ -240,51 +231,17 @@ class GpuBackend final : public Backend {
       });
     }
 
-    // A caller's pointer may be aligned anyhow; the kernels want that in the offset.
-    const auto aligned = [&](Handle memory, int64_t& offset) {
-      const Handle skew = info().has_flat_addresses ? memory % lmad::kDeviceAlignment : 0;
-      offset += static_cast<int64_t>(skew);
-      return memory - skew;
-    };
-    Handle dst = aligned(copy.dst.memory, layout.dst);
-    Handle src = aligned(copy.src.memory, layout.src);
-    const Plan plan(layout);
-    const lmad::DeviceOptions options{info().max_block_threads, info().max_shared_bytes,
-                                      context_.tuning().for_device(copy.plan)};
-    const auto launch_all = [&] {
-      lmad::for_each_launch(plan, options,
-                            [&](const lmad::DeviceLaunch& launch) { launch_copy(launch, dst, src); });
-    };
-    // Compiling must not count as copying.
-    if (context_.events().audience())
-      lmad::for_each_launch(plan, options,
-                            [&](const lmad::DeviceLaunch& launch) { kernels_.get(launch.kernel); });
-    enqueue({Category::copy, plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev",
+    const DeviceCopier::Prepared prepared = copier_.prepare(copy);
+    enqueue({Category::copy, copy.plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev",
              copy.provenance},
-            details, launch_all);
-  }
-
-  void launch_copy(const lmad::DeviceLaunch& launch, Handle dst, Handle src) {
-    const std::array<void*, 3> args{&dst, &src, const_cast<std::byte*>(launch.arguments.data())};
-    const std::array<size_t, 3> sizes{sizeof dst, sizeof src, launch.arguments.size()};
-    // Every OpenCL copy kernel declares local memory, which cannot be empty.
-    const int64_t least_shared = driver_->dialect() == lmad::Dialect::opencl ? 16 : 0;
-    driver_->launch(kernels_.get(launch.kernel), {sizeof(futhark_rt_launch_desc),
-                                                  {launch.blocks, 1, 1},
-                                                  {launch.kernel.threads, 1, 1},
-                                                  std::max(launch.shared_bytes, least_shared),
-                                                  args.size(),
-                                                  args.data(),
-                                                  sizes.data(),
-                                                  "copy",
-                                                  nullptr});
+            details, [&] { copier_.run(prepared); });
   }
 
   Context& context_;
   std::unique_ptr<Driver> driver_;
   ForkGuard fork_guard_;
   std::mutex mutex_;
-  CopyKernels kernels_;
+  DeviceCopier copier_;
   Staging staging_;
 
   // Small reads land in pinned memory, and are handed on by sync().

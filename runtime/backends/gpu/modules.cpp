@@ -41,15 +41,4 @@ std::unique_ptr<Module> build_module(Context& context, Driver& driver, const Mod
   return program;
 }
 
-Kernel& CopyKernels::get(const lmad::DeviceKernel& kernel) {
-  auto found = built_.find(kernel);
-  if (found == built_.end()) {
-    const std::string source = kernel.source(driver_.dialect());
-    Built built{build_module(context_, driver_, {source, {}}), nullptr};
-    built.kernel = built.module->kernel(kernel.name());
-    found = built_.emplace(kernel, std::move(built)).first;
-  }
-  return *found->second.kernel;
-}
-
 }  // namespace futhark_rt::core

@@ -1,77 +1,73 @@
 #include "backends/gpu/staging.hpp"
 
+#include <bit>
+
 namespace futhark_rt::core {
 namespace {
 
-constexpr int kMaxLanes = 16;  // fills a PCIe 5 link even at 3 GB/s a thread
-constexpr int64_t kBufferBytes = 1 << 20;
+// The first and last pieces overlap with nothing, and each costs a fork, a join and two driver calls.
+constexpr int64_t kWantedPieces = 16;
+constexpr int64_t kMinPieceBytes = 1 << 20;
+constexpr int64_t kMaxPieceBytes = 8 << 20;
 
 }  // namespace
 
 void Staging::clear() noexcept {
   if (ring_) best_effort([&] { driver_.finish(); });
-  lanes_.clear();
+  slots_ = {};
+  slot_bytes_ = 0;
   ring_.reset();
 }
 
-void Staging::for_each_lane(int64_t pieces, FunctionRef<void(Lane&)> body) {
-  // Pinning is slow, so the ring is only as large as the transfers so far could use.
-  const int64_t wanted =
-      std::min<int64_t>({lmad::ceil_div(pieces, 8), context_.scheduler().count(), kMaxLanes});
-  if (std::ssize(lanes_) < wanted) {
-    clear();
-    ring_ = driver_.pin(2 * wanted * kBufferBytes);
-    for (int64_t lane = 0; lane < wanted; ++lane) {
-      std::byte* data = ring_->data + 2 * lane * kBufferBytes;
-      Slot first{driver_.fence(), data};
-      Slot second{driver_.fence(), data + kBufferBytes};
-      lanes_.push_back({std::move(first), std::move(second)});
-    }
-  }
+void Staging::with_ring(const lmad::Layout& layout, FunctionRef<void(const lmad::Pieces&)> transfer) {
+  const auto wanted = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(layout.bytes())));
+  const int64_t piece_bytes = std::clamp(wanted / kWantedPieces, kMinPieceBytes, kMaxPieceBytes);
   try {
-    context_.scheduler().for_each(wanted, [&](int64_t lane) { body(lanes_[static_cast<size_t>(lane)]); });
+    // Pinning is slow, so the ring is only as large as the transfers so far could use.
+    if (slot_bytes_ < piece_bytes) {
+      clear();
+      ring_ = driver_.pin(kSlots * piece_bytes);
+      for (int64_t i = 0; i < kSlots; ++i) slot_of(i) = {driver_.fence(), ring_->data + i * piece_bytes};
+      slot_bytes_ = piece_bytes;
+    }
+    transfer(lmad::Pieces(layout, piece_bytes));
   } catch (...) {
     clear();  // a buffer may be in flight with no fence behind it
     throw;
   }
 }
 
+lmad::HostOptions Staging::host_options(bool streaming) const {
+  lmad::HostTuning tuning{.bytes_per_thread = 128 << 10};
+  if (streaming) tuning.streaming_bytes = 64 << 10;
+  return {&context_.host_kernels(), &context_.scheduler(), tuning};
+}
+
 void Staging::upload(const lmad::Layout& layout, Handle device, const std::byte* host) {
-  const lmad::Pieces pieces(layout, kBufferBytes);
-  const lmad::HostOptions options{&context_.host_kernels(), nullptr, {.streaming_bytes = 64 << 10}};
-  std::atomic<int64_t> next = 0;
-  for_each_lane(pieces.size(), [&](Lane& lane) {
-    for (int64_t index = next++; index < pieces.size(); index = next++) {
+  with_ring(layout, [&](const lmad::Pieces& pieces) {
+    for (int64_t index = 0; index < pieces.size(); ++index) {
       const lmad::Layout piece = pieces[index];
-      lane[0].fence->wait();
-      lmad::copy_on_host(lmad::Plan(lmad::with_dense_dst(piece)), lane[0].data, host, options);
-      driver_.write(device, piece.dst, lane[0].data, piece.bytes(), Driver::HostMemory::pinned);
-      lane[0].fence->mark();
-      std::swap(lane[0], lane[1]);
+      const Slot& slot = slot_of(index);
+      slot.fence->wait();
+      lmad::copy_on_host(lmad::Plan(lmad::with_dense_dst(piece)), slot.data, host, host_options(true));
+      driver_.write(device, piece.dst, slot.data, piece.bytes(), Driver::HostMemory::pinned);
+      slot.fence->mark();
     }
   });
 }
 
 void Staging::download(const lmad::Layout& layout, Handle device, std::byte* host) {
-  const lmad::Pieces pieces(layout, kBufferBytes);
-  lmad::HostOptions options{&context_.host_kernels()};
-  if (layout.bytes() >= options.tuning.streaming_bytes) options.tuning.streaming_bytes = 64 << 10;
-  std::atomic<int64_t> next = 0;
-  for_each_lane(pieces.size(), [&](Lane& lane) {
-    const auto request = [&](Slot& slot) -> std::optional<lmad::Layout> {
-      const int64_t index = next++;
-      if (index >= pieces.size()) return std::nullopt;
-      const lmad::Layout piece = pieces[index];
-      driver_.read(slot.data, device, piece.dst, piece.bytes(), Driver::HostMemory::pinned);
-      slot.fence->mark();
-      return piece;
-    };
-    for (std::optional<lmad::Layout> piece = request(lane[0]); piece; std::swap(lane[0], lane[1])) {
-      const std::optional<lmad::Layout> following = request(lane[1]);
-      lane[0].fence->wait();
-      lmad::copy_on_host(lmad::Plan(lmad::reversed(lmad::with_dense_dst(*piece))), host, lane[0].data,
-                         options);
-      piece = following;
+  const lmad::HostOptions options = host_options(layout.bytes() >= lmad::HostTuning{}.streaming_bytes);
+  with_ring(layout, [&](const lmad::Pieces& pieces) {
+    for (int64_t index = 0, requested = 0; index < pieces.size(); ++index) {
+      for (; requested < std::min(index + kSlots, pieces.size()); ++requested) {
+        const lmad::Layout piece = pieces[requested];
+        driver_.read(slot_of(requested).data, device, piece.dst, piece.bytes(), Driver::HostMemory::pinned);
+        slot_of(requested).fence->mark();
+      }
+      slot_of(index).fence->wait();
+      lmad::copy_on_host(lmad::Plan(lmad::reversed(lmad::with_dense_dst(pieces[index]))), host,
+                         slot_of(index).data, options);
     }
   });
 }

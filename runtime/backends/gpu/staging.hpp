@@ -1,6 +1,6 @@
 // Moves data between ordinary host memory and a dense range of device memory, through a ring of pinned
-// buffers. Each lane packs or unpacks one buffer on its own thread while the device works on the lane's other
-// one.
+// buffers. The host's threads pack or unpack one buffer while the device works on the others. Only the
+// calling thread talks to the driver: NVIDIA's OpenCL launches more slowly for good once several have.
 #pragma once
 
 #include "backends/gpu/driver.hpp"
@@ -21,18 +21,21 @@ class Staging {
   void clear() noexcept;
 
  private:
+  static constexpr int64_t kSlots = 3;
   struct Slot {
     std::unique_ptr<Driver::Fence> fence;
-    std::byte* data;
+    std::byte* data = nullptr;
   };
-  using Lane = std::array<Slot, 2>;
 
-  void for_each_lane(int64_t pieces, FunctionRef<void(Lane&)> body);
+  void with_ring(const lmad::Layout& layout, FunctionRef<void(const lmad::Pieces&)> transfer);
+  Slot& slot_of(int64_t piece) { return slots_[static_cast<size_t>(piece % kSlots)]; }
+  lmad::HostOptions host_options(bool streaming) const;
 
   Context& context_;
   Driver& driver_;
   std::unique_ptr<Driver::Pinned> ring_;
-  std::vector<Lane> lanes_;
+  int64_t slot_bytes_ = 0;
+  std::array<Slot, kSlots> slots_;
 };
 
 }  // namespace futhark_rt::core

@@ -64,7 +64,8 @@ futhark_rt_status futhark_rt_raw_read(futhark_rt_context* context, const char* p
     const lmad::Plan plan({static_cast<int64_t>(bytes), 0, byte_offset, {}});
     const Copy copy{
         plan, {false, reinterpret_cast<Handle>(dst)}, {c.on_device(FUTHARK_RT_DEVICE), src}, provenance};
-    copy.src.on_device&& bytes != 0 ? c.backend().read_later(copy) : c.copy(copy);
+    if (!copy.src.on_device || bytes == 0) return c.copy(copy);
+    c.backend().read_later(copy);
   });
 }
 

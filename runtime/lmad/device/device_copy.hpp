@@ -42,6 +42,7 @@ struct DeviceTuning {
   int64_t sector_bytes = 32;          // tiles avoid sharing a piece of the destination of this size
   int64_t dst_run_percent = 100;      // the length of a tile's destination runs, against its source runs
   int64_t min_tiled_units = 1 << 17;  // smaller copies are bound by the launch, and go without a tile
+  int64_t min_blocks = 512;           // tiles shrink to give this many
   int64_t min_row_bytes = 256;        // shorter rows go through a tile
   int64_t src_major = 0;              // whether consecutive blocks are neighbours in the source
   int64_t piece_bytes = 1 << 30;      // per launch; keeps every count within 31 bits

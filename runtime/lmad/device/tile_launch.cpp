@@ -1,4 +1,5 @@
 // Lays a tile shape out in shared memory, and fills in the arguments of tile.cl.
+#include <bit>
 #include <cstdlib>
 #include <limits>
 #include <utility>
@@ -215,7 +216,12 @@ bool try_launch_tiled(const Layout& units, const DeviceOptions& options,
   // What every GPU allows without being asked; it also keeps divide_small() within its range.
   const int64_t shared_limit = std::min<int64_t>(options.max_shared_bytes, 48 << 10);
   if (units.dims.empty() || units.dims[0].dst != units.element) return false;
-  for (int64_t bytes = options.tuning.tile_bytes; bytes >= kMinTileBytes; bytes /= 2) {
+  // A small copy is bound by one block's latency, so it is spread thinly, down to a vector a thread.
+  const auto spread =
+      static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(units.bytes() / options.tuning.min_blocks)));
+  const int64_t largest = std::min(options.tuning.tile_bytes,
+                                   std::max({spread, options.tuning.threads * kVector, kMinTileBytes}));
+  for (int64_t bytes = largest; bytes >= kMinTileBytes; bytes /= 2) {
     const std::optional<TileShape> shape = choose_tile_shape(units, bytes, options.tuning);
     if (!shape) return false;
     TileBuilder tile(units, *shape, options.tuning);

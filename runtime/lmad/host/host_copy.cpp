@@ -1,8 +1,30 @@
+#include <new>
+
 #include "lmad/host/job.hpp"
 
 namespace futhark_rt::lmad {
+namespace {
 
-void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const HostOptions& options) {
+void copy_by_kind(const HostJob& job, Kind kind) {
+  switch (kind) {
+    case Kind::empty: return;
+    case Kind::flat:
+      if (job.dst == job.src) return;
+      return copy_rows(job);
+    case Kind::rows: return copy_rows(job);
+    case Kind::fill: return copy_fill(job);
+    case Kind::transpose: return copy_tiled(job);
+    case Kind::interleave:
+      if (try_copy_shuffled(job)) return;
+      return src_innermost(job.layout.dims) != 0 ? copy_tiled(job) : copy_strided(job);
+    case Kind::strided: return copy_strided(job);
+  }
+}
+
+}  // namespace
+
+void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src,
+                  const HostOptions& options) noexcept {
   if (plan.kind() == Kind::empty) return;
   const Layout& layout = plan.layout();
   const int64_t bytes = layout.bytes();
@@ -15,18 +37,10 @@ void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const 
                     options.tuning,
                     shared ? options.threads : nullptr,
                     bytes >= options.tuning.streaming_bytes};
-  switch (plan.kind()) {
-    case Kind::empty: return;
-    case Kind::flat:
-      if (job.dst == job.src) return;
-      return copy_rows(job);
-    case Kind::rows: return copy_rows(job);
-    case Kind::fill: return copy_fill(job);
-    case Kind::transpose: return copy_tiled(job);
-    case Kind::interleave:
-      if (try_copy_shuffled(job)) return;
-      return src_innermost(layout.dims) != 0 ? copy_tiled(job) : copy_strided(job);
-    case Kind::strided: return copy_strided(job);
+  try {
+    copy_by_kind(job, plan.kind());
+  } catch (const std::bad_alloc&) {
+    copy_strided(job);  // needs no working space
   }
 }
 

@@ -36,7 +36,9 @@ struct HostOptions {
   HostTuning tuning{};
 };
 
-// No element may be both read and written. The plan's offsets are added to the pointers.
-void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src, const HostOptions& options);
+// No element may be both read and written. The plan's offsets are added to the pointers. It cannot fail, as
+// generated code has no way to stop after a host copy.
+void copy_on_host(const Plan& plan, std::byte* dst, const std::byte* src,
+                  const HostOptions& options) noexcept;
 
 }  // namespace futhark_rt::lmad

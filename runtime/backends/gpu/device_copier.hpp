@@ -1,0 +1,53 @@
+// Strided copies within a device. Builds each kernel when first needed, and remembers the launches of recent
+// layouts, because loops repeat them and laying out a tile costs a good part of a launch.
+#pragma once
+
+#include "backends/gpu/driver.hpp"
+#include "core/context.hpp"
+
+namespace futhark_rt::core {
+
+class DeviceCopier {
+ public:
+  struct Launch {
+    Kernel* kernel;
+    int64_t blocks;
+    int64_t threads;
+    int64_t shared_bytes;
+    std::vector<std::byte> arguments;
+  };
+  // Good until the next call of prepare().
+  struct Prepared {
+    std::span<const Launch> launches;
+    Handle dst;
+    Handle src;
+  };
+
+  DeviceCopier(Context& context, Driver& driver) : context_(context), driver_(driver) {}
+
+  // Two steps, so that compiling does not count as copying.
+  Prepared prepare(const Copy& copy);
+  void run(Prepared prepared);
+
+ private:
+  struct Built {
+    std::unique_ptr<Module> module;
+    std::unique_ptr<Kernel> kernel;
+  };
+  struct Recent {
+    lmad::Layout layout;
+    const lmad::DeviceTuning* tuning = nullptr;  // null while the entry is incomplete
+    std::vector<Launch> launches;
+  };
+
+  Kernel& build(const lmad::DeviceKernel& kernel);
+  std::span<const Launch> launches_for(const lmad::Layout& layout, const lmad::DeviceTuning& tuning);
+
+  Context& context_;
+  Driver& driver_;
+  std::map<lmad::DeviceKernel, Built> built_;
+  std::array<Recent, 16> recent_;
+  size_t misses_ = 0;
+};
+
+}  // namespace futhark_rt::core
