@@ -61,6 +61,9 @@ Handle BlockPool::allocate(size_t request) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
     throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes: {}", space_, bytes,
                 error.what());
+  } catch (const std::bad_alloc&) {
+    throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of host memory while allocating {} bytes in {}", bytes,
+                space_);
   }
 }
 
