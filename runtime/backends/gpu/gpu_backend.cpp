@@ -206,9 +206,7 @@ class GpuBackend final : public Backend {
     const auto details = [&] { return CopyDetails(copy.plan); };
 
     if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes)
-      return enqueue(event, details, [&] {
-        up ? staging_.upload(layout, device, host) : staging_.download(layout, device, host);
-      });
+      return enqueue(event, details, [&] { staging_.transfer(layout, device, host, up); });
 
     std::optional<PooledBlock> packed;
     if (!flat) packed.emplace(context_, false, bytes);

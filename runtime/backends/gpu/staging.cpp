@@ -1,75 +1,119 @@
 #include "backends/gpu/staging.hpp"
 
-#include <bit>
+#include <thread>
 
 namespace futhark_rt::core {
 namespace {
 
-// The first and last pieces overlap with nothing, and each costs a fork, a join and two driver calls.
-constexpr int64_t kWantedPieces = 16;
-constexpr int64_t kMinPieceBytes = 1 << 20;
-constexpr int64_t kMaxPieceBytes = 8 << 20;
+constexpr int64_t kSlotBytes = 2 << 20;
+constexpr int64_t kMaxSlots = 16;
+// With fewer helpers the host is the bottleneck, so the thread that drives the link packs too.
+constexpr int kEnoughHelpers = 4;
 
 }  // namespace
 
+// A piece passes the host and then the link on its way up, and the other way round on its way down.
+class Staging::Pipeline {
+ public:
+  Pipeline(Staging& staging, const lmad::Layout& layout, Handle device, std::byte* host, bool up)
+      : staging_(staging),
+        pieces_(layout, kSlotBytes),
+        slots_(std::min({pieces_.size(), kMaxSlots, int64_t{2} * staging.context_.scheduler().count() + 1})),
+        device_(device),
+        host_(host),
+        up_(up),
+        options_{&staging.context_.host_kernels()},
+        open_(up ? slots_ : 0) {
+    if (up || layout.bytes() >= options_.tuning.streaming_bytes) options_.tuning.streaming_bytes = 64 << 10;
+  }
+
+  void run() {
+    staging_.reserve(slots_);
+    Scheduler& scheduler = staging_.context_.scheduler();
+    scheduler.for_each(std::min<int64_t>(scheduler.count(), slots_), [&](int64_t role) {
+      if (role == 0) {
+        drive();
+      } else {
+        ++helpers_;
+      }
+      while (claimed_ < pieces_.size()) work_or_yield();
+    });
+  }
+
+ private:
+  size_t slot_of(int64_t piece) const { return static_cast<size_t>(piece % slots_); }
+  std::byte* buffer_of(int64_t piece) const { return staging_.ring_->data + piece % slots_ * kSlotBytes; }
+
+  void drive() try {
+    for (int64_t sent = 0, arrived = 0; arrived < pieces_.size();) {
+      if (sent < pieces_.size() && done_[slot_of(sent)] > (up_ ? sent : sent - slots_)) {
+        send(sent++);
+      } else if (arrived < sent) {
+        staging_.fences_[slot_of(arrived)]->wait();
+        open_ = std::min(++arrived + (up_ ? slots_ : 0), pieces_.size());
+      } else if (helpers_ < kEnoughHelpers) {
+        work_or_yield();
+      }
+    }
+  } catch (...) {
+    claimed_ = pieces_.size();
+    throw;
+  }
+
+  void send(int64_t index) const {
+    const lmad::Layout piece = pieces_[index];
+    constexpr auto kPinned = Driver::HostMemory::pinned;
+    up_ ? staging_.driver_.write(device_, piece.dst, buffer_of(index), piece.bytes(), kPinned)
+        : staging_.driver_.read(buffer_of(index), device_, piece.dst, piece.bytes(), kPinned);
+    staging_.fences_[slot_of(index)]->mark();
+  }
+
+  void work_or_yield() {
+    int64_t index = claimed_;
+    if (index >= open_ || !claimed_.compare_exchange_strong(index, index + 1))
+      return std::this_thread::yield();
+    const lmad::Layout packing = lmad::with_dense_dst(pieces_[index]);
+    up_ ? lmad::copy_on_host(lmad::Plan(packing), buffer_of(index), host_, options_)
+        : lmad::copy_on_host(lmad::Plan(lmad::reversed(packing)), host_, buffer_of(index), options_);
+    done_[slot_of(index)] = index + 1;
+  }
+
+  Staging& staging_;
+  lmad::Pieces pieces_;
+  int64_t slots_;
+  Handle device_;
+  std::byte* host_;
+  bool up_;
+  lmad::HostOptions options_;
+
+  std::atomic<int64_t> open_;  // pieces that the host may begin
+  std::atomic<int64_t> claimed_ = 0;
+  std::array<std::atomic<int64_t>, kMaxSlots> done_{};  // one past the last piece that the host ended there
+  std::atomic<int> helpers_ = 0;
+};
+
 void Staging::clear() noexcept {
   if (ring_) best_effort([&] { driver_.finish(); });
-  slots_ = {};
-  slot_bytes_ = 0;
+  fences_.clear();
   ring_.reset();
 }
 
-void Staging::with_ring(const lmad::Layout& layout, FunctionRef<void(const lmad::Pieces&)> transfer) {
-  const auto wanted = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(layout.bytes())));
-  const int64_t piece_bytes = std::clamp(wanted / kWantedPieces, kMinPieceBytes, kMaxPieceBytes);
+// Pinning is slow, so the ring is only as large as the transfers so far could use.
+void Staging::reserve(int64_t slots) {
+  if (std::ssize(fences_) >= slots) return;
+  clear();
+  ring_ = driver_.pin(slots * kSlotBytes);
+  while (std::ssize(fences_) < slots) fences_.push_back(driver_.fence());
+}
+
+void Staging::transfer(const lmad::Layout& layout, Handle device, std::byte* host, bool up) {
   try {
-    // Pinning is slow, so the ring is only as large as the transfers so far could use.
-    if (slot_bytes_ < piece_bytes) {
-      clear();
-      ring_ = driver_.pin(kSlots * piece_bytes);
-      for (int64_t i = 0; i < kSlots; ++i) slot_of(i) = {driver_.fence(), ring_->data + i * piece_bytes};
-      slot_bytes_ = piece_bytes;
-    }
-    transfer(lmad::Pieces(layout, piece_bytes));
+    driver_.finish();  // or every helper would spin behind a long kernel
+    Pipeline(*this, layout, device, host, up).run();
   } catch (...) {
     clear();  // a buffer may be in flight with no fence behind it
     throw;
   }
-}
-
-lmad::HostOptions Staging::host_options(bool streaming) const {
-  lmad::HostTuning tuning{.bytes_per_thread = 128 << 10};
-  if (streaming) tuning.streaming_bytes = 64 << 10;
-  return {&context_.host_kernels(), &context_.scheduler(), tuning};
-}
-
-void Staging::upload(const lmad::Layout& layout, Handle device, const std::byte* host) {
-  with_ring(layout, [&](const lmad::Pieces& pieces) {
-    for (int64_t index = 0; index < pieces.size(); ++index) {
-      const lmad::Layout piece = pieces[index];
-      const Slot& slot = slot_of(index);
-      slot.fence->wait();
-      lmad::copy_on_host(lmad::Plan(lmad::with_dense_dst(piece)), slot.data, host, host_options(true));
-      driver_.write(device, piece.dst, slot.data, piece.bytes(), Driver::HostMemory::pinned);
-      slot.fence->mark();
-    }
-  });
-}
-
-void Staging::download(const lmad::Layout& layout, Handle device, std::byte* host) {
-  const lmad::HostOptions options = host_options(layout.bytes() >= lmad::HostTuning{}.streaming_bytes);
-  with_ring(layout, [&](const lmad::Pieces& pieces) {
-    for (int64_t index = 0, requested = 0; index < pieces.size(); ++index) {
-      for (; requested < std::min(index + kSlots, pieces.size()); ++requested) {
-        const lmad::Layout piece = pieces[requested];
-        driver_.read(slot_of(requested).data, device, piece.dst, piece.bytes(), Driver::HostMemory::pinned);
-        slot_of(requested).fence->mark();
-      }
-      slot_of(index).fence->wait();
-      lmad::copy_on_host(lmad::Plan(lmad::reversed(lmad::with_dense_dst(pieces[index]))), host,
-                         slot_of(index).data, options);
-    }
-  });
 }
 
 }  // namespace futhark_rt::core

@@ -1,6 +1,6 @@
 // Moves data between ordinary host memory and a dense range of device memory, through a ring of pinned
-// buffers. The host's threads pack or unpack one buffer while the device works on the others. Only the
-// calling thread talks to the driver: NVIDIA's OpenCL launches more slowly for good once several have.
+// buffers. Each of the host's threads packs or unpacks whole buffers while the device works on the others.
+// One thread talks to the driver: NVIDIA's OpenCL launches more slowly for good once several have.
 #pragma once
 
 #include "backends/gpu/driver.hpp"
@@ -14,28 +14,21 @@ class Staging {
   Staging(const Staging&) = delete;
   ~Staging() { clear(); }
 
-  // In both, the layout's destination is the device side, dense, and its source the host side.
-  void upload(const lmad::Layout& layout, Handle device, const std::byte* host);
-  void download(const lmad::Layout& layout, Handle device, std::byte* host);
+  // The layout's destination is the device side, dense, and its source the host side, in both directions.
+  // Returns when all has arrived.
+  void transfer(const lmad::Layout& layout, Handle device, std::byte* host, bool up);
 
   void clear() noexcept;
 
  private:
-  static constexpr int64_t kSlots = 3;
-  struct Slot {
-    std::unique_ptr<Driver::Fence> fence;
-    std::byte* data = nullptr;
-  };
+  class Pipeline;
 
-  void with_ring(const lmad::Layout& layout, FunctionRef<void(const lmad::Pieces&)> transfer);
-  Slot& slot_of(int64_t piece) { return slots_[static_cast<size_t>(piece % kSlots)]; }
-  lmad::HostOptions host_options(bool streaming) const;
+  void reserve(int64_t slots);
 
   Context& context_;
   Driver& driver_;
   std::unique_ptr<Driver::Pinned> ring_;
-  int64_t slot_bytes_ = 0;
-  std::array<Slot, kSlots> slots_;
+  std::vector<std::unique_ptr<Driver::Fence>> fences_;  // one for each slot of the ring
 };
 
 }  // namespace futhark_rt::core

@@ -16,7 +16,8 @@ std::vector<const HostKernels*> supported_host_kernels();
 class Threads {
  public:
   virtual int count() const = 0;
-  // Calls `body` once for each index below `pieces`, in any order. Rethrows an exception of the body.
+  // Calls `body` once for each index below `pieces`, in any order, except that index 0 never waits for
+  // another to end. Rethrows an exception of the body.
   virtual void for_each(int64_t pieces, FunctionRef<void(int64_t)> body) = 0;
 
  protected:
