@@ -1,14 +1,23 @@
 #include "backends/gpu/staging.hpp"
 
+#include <bit>
 #include <thread>
 
 namespace futhark_rt::core {
 namespace {
 
-constexpr int64_t kSlotBytes = 2 << 20;
+// Large pieces use the link best, but the first and the last overlap with nothing.
+constexpr int64_t kWantedPieces = 32;
+constexpr int64_t kMinPieceBytes = 1 << 20;
+constexpr int64_t kMaxPieceBytes = 4 << 20;
 constexpr int64_t kMaxSlots = 16;
 // With fewer helpers the host is the bottleneck, so the thread that drives the link packs too.
 constexpr int kEnoughHelpers = 4;
+
+int64_t piece_bytes_for(const lmad::Layout& layout) {
+  const auto bytes = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(layout.bytes())));
+  return std::clamp(bytes / kWantedPieces, kMinPieceBytes, kMaxPieceBytes);
+}
 
 }  // namespace
 
@@ -17,7 +26,8 @@ class Staging::Pipeline {
  public:
   Pipeline(Staging& staging, const lmad::Layout& layout, Handle device, std::byte* host, bool up)
       : staging_(staging),
-        pieces_(layout, kSlotBytes),
+        slot_bytes_(piece_bytes_for(layout)),
+        pieces_(layout, slot_bytes_),
         slots_(std::min({pieces_.size(), kMaxSlots, int64_t{2} * staging.context_.scheduler().count() + 1})),
         device_(device),
         host_(host),
@@ -28,7 +38,7 @@ class Staging::Pipeline {
   }
 
   void run() {
-    staging_.reserve(slots_);
+    staging_.reserve(slots_, slot_bytes_);
     Scheduler& scheduler = staging_.context_.scheduler();
     scheduler.for_each(std::min<int64_t>(scheduler.count(), slots_), [&](int64_t role) {
       if (role == 0) {
@@ -42,7 +52,7 @@ class Staging::Pipeline {
 
  private:
   size_t slot_of(int64_t piece) const { return static_cast<size_t>(piece % slots_); }
-  std::byte* buffer_of(int64_t piece) const { return staging_.ring_->data + piece % slots_ * kSlotBytes; }
+  std::byte* buffer_of(int64_t piece) const { return staging_.ring_->data + piece % slots_ * slot_bytes_; }
 
   void drive() try {
     for (int64_t sent = 0, arrived = 0; arrived < pieces_.size();) {
@@ -79,6 +89,7 @@ class Staging::Pipeline {
   }
 
   Staging& staging_;
+  int64_t slot_bytes_;
   lmad::Pieces pieces_;
   int64_t slots_;
   Handle device_;
@@ -96,13 +107,16 @@ void Staging::clear() noexcept {
   if (ring_) best_effort([&] { driver_.finish(); });
   fences_.clear();
   ring_.reset();
+  ring_bytes_ = 0;
 }
 
 // Pinning is slow, so the ring is only as large as the transfers so far could use.
-void Staging::reserve(int64_t slots) {
-  if (std::ssize(fences_) >= slots) return;
-  clear();
-  ring_ = driver_.pin(slots * kSlotBytes);
+void Staging::reserve(int64_t slots, int64_t slot_bytes) {
+  if (ring_bytes_ < slots * slot_bytes) {
+    clear();
+    ring_ = driver_.pin(slots * slot_bytes);
+    ring_bytes_ = slots * slot_bytes;
+  }
   while (std::ssize(fences_) < slots) fences_.push_back(driver_.fence());
 }
 

@@ -23,11 +23,12 @@ class Staging {
  private:
   class Pipeline;
 
-  void reserve(int64_t slots);
+  void reserve(int64_t slots, int64_t slot_bytes);
 
   Context& context_;
   Driver& driver_;
   std::unique_ptr<Driver::Pinned> ring_;
+  int64_t ring_bytes_ = 0;
   std::vector<std::unique_ptr<Driver::Fence>> fences_;  // one for each slot of the ring
 };
 
