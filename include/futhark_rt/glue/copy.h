@@ -11,10 +11,22 @@ __attribute__((noinline, unused)) static void futhark_rt_glue_copy_planned(
   futhark_rt_glue_check(ctx, futhark_rt_raw_copy(ctx->rt, NULL, element_bytes, rank, shape, &to, &from));
 }
 
+FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_row(int64_t size, char* dst, int64_t dst_stride,
+                                                     const char* src, int64_t src_stride, int64_t length) {
+  int64_t j = 0;
+  /* Stores are scarcer than loads, so four neighbours share one. */
+  for (; dst_stride == 1 && j + 4 <= length; j += 4) {
+    char group[4 * sizeof(int64_t)];
+    for (int k = 0; k < 4; ++k) memcpy(group + k * size, src + (j + k) * src_stride * size, (size_t)size);
+    memcpy(dst + j * size, group, (size_t)(4 * size));
+  }
+  for (; j < length; ++j) memmove(dst + j * dst_stride * size, src + j * src_stride * size, (size_t)size);
+}
+
 FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_host(struct futhark_context* ctx, int64_t size, int rank,
                                                       char* dst, const int64_t* dst_strides, const char* src,
                                                       const int64_t* src_strides, const int64_t* shape) {
-  enum { most_flat_bytes = 256 << 10, most_strided_elements = 128 };
+  enum { most_flat_bytes = 256 << 10, most_strided_elements = 512 };
   uint64_t count = 1;
   bool flat = true;
   for (int i = rank - 1; i >= 0; --i) {
@@ -32,9 +44,8 @@ FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_copy_host(struct futhark_context* ct
       const int64_t dst_row = dst_strides[0], dst_column = dst_strides[rank - 1];
       const int64_t src_row = src_strides[0], src_column = src_strides[rank - 1];
       for (int64_t i = 0; i < rows; ++i)
-        for (int64_t j = 0; j < columns; ++j)
-          memmove(dst + (i * dst_row + j * dst_column) * size, src + (i * src_row + j * src_column) * size,
-                  (size_t)size);
+        futhark_rt_glue_copy_row(size, dst + i * dst_row * size, dst_column, src + i * src_row * size,
+                                 src_column, columns);
       return;
     }
   }

@@ -14,5 +14,7 @@ def check 't (f: i64 -> t) (eq: t -> t -> bool) (n: i64) =
 
 -- ==
 -- input { 3i64 } output { true }
+-- input { 14i64 } output { true }
+-- input { 33i64 } output { true }
 -- input { 611i64 } output { true }
 entry main (n: i64) = check u8.i64 (==) n && check u16.i64 (==) n && check f32.i64 (==) n && check id (==) n
