@@ -90,6 +90,12 @@ void transpose_by_element(const Tile& t) {
   }
 }
 
+template <int64_t Element>
+INLINE void move_element(const Tile& tile, int64_t i, int64_t j) {
+  __builtin_memcpy(tile.dst + tile.column_offsets[j] + i * Element,
+                   tile.src + tile.row_offsets[i] + j * Element, Element);
+}
+
 template <int64_t Element, int64_t Vector>
 void transpose_by_vector(const Tile& t) {
   if constexpr (Vector < 16 || Vector <= Element) {
@@ -97,8 +103,19 @@ void transpose_by_vector(const Tile& t) {
   } else {
 #if !FUTHARK_RT_PORTABLE
     constexpr int64_t kSide = Vector / Element;
-    const Tile tile = t;
+    Tile tile = t;
     if (tile.rows < kSide || tile.columns < kSide) return transpose_by_vector<Element, Vector / 2>(t);
+    // A thin edge costs less element by element than as a further line of overlapping blocks.
+    constexpr int64_t kThin = HWY_MIN(2, kSide / 8);
+    const auto thin_edge = [](int64_t length) { return length % kSide <= kThin ? length % kSide : 0; };
+    const int64_t thin_rows = thin_edge(tile.rows);
+    const int64_t thin_columns = thin_edge(tile.columns);
+    tile.rows -= thin_rows;
+    tile.columns -= thin_columns;
+    for (int64_t i = tile.rows; i < tile.rows + thin_rows; ++i)
+      for (int64_t j = 0; j < tile.columns; ++j) move_element<Element>(tile, i, j);
+    for (int64_t j = tile.columns; j < tile.columns + thin_columns; ++j)
+      for (int64_t i = 0; i < tile.rows + thin_rows; ++i) move_element<Element>(tile, i, j);
     for (int64_t column = 0; column < tile.columns; column += kSide) {
       const int64_t j = HWY_MIN(column, tile.columns - kSide);
       for (int64_t row = 0; row < tile.rows; row += kSide) {
