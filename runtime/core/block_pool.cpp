@@ -1,7 +1,6 @@
 #include "core/block_pool.hpp"
 
 #include <bit>
-#include <cstdlib>
 
 #include "core/error.hpp"
 #include "core/events.hpp"
@@ -37,7 +36,7 @@ BlockPool::~BlockPool() {
   for (const auto& [memory, capacity] : live_) source_.release(memory, capacity);
 }
 
-Handle BlockPool::allocate(size_t request) {
+Handle BlockPool::allocate_or_explain(size_t request) {
   if (request > kMaxRequest)
     throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes{}", space_, request,
                 request >= INT64_MAX ? " or more: the size overflows" : "");
@@ -145,11 +144,11 @@ void BlockPool::evict_down_to(int64_t held) noexcept {
   idle_.erase(idle_.begin(), kept);
 }
 
-void BlockPool::free(Handle memory, size_t request) noexcept {
+void BlockPool::free_counted(Handle memory, size_t request) noexcept {
   const auto bytes = static_cast<int64_t>(request);
   if (bytes < unpooled_bytes_) {
     std::free(reinterpret_cast<void*>(memory));
-    if (counts_unpooled_) count_use(-bytes);
+    count_use(-bytes);
     if (limit_ == 0) return;
     const std::lock_guard lock(mutex_);
     held_ -= bytes;

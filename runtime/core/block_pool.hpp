@@ -4,7 +4,9 @@
 
 #include <futhark_rt/futhark_rt.h>
 
+#include <algorithm>
 #include <atomic>
+#include <cstdlib>
 #include <mutex>
 #include <unordered_map>
 #include <vector>
@@ -39,8 +41,15 @@ class BlockPool {
   BlockPool(const BlockPool&) = delete;
   ~BlockPool();
 
-  Handle allocate(size_t bytes);
-  void free(Handle memory, size_t bytes) noexcept;
+  // Inline, because generated code allocates small arrays inside its loops.
+  Handle allocate(size_t bytes) {
+    void* memory = is_uncounted(bytes) ? std::malloc(std::max<size_t>(bytes, 1)) : nullptr;
+    return memory != nullptr ? reinterpret_cast<Handle>(memory) : allocate_or_explain(bytes);
+  }
+  void free(Handle memory, size_t bytes) noexcept {
+    if (is_uncounted(bytes)) return std::free(reinterpret_cast<void*>(memory));
+    free_counted(memory, bytes);
+  }
   void clear() noexcept;
   PoolStats stats();
 
@@ -50,6 +59,11 @@ class BlockPool {
     int64_t capacity;
   };
 
+  bool is_uncounted(size_t bytes) const {
+    return bytes < static_cast<size_t>(unpooled_bytes_) && !counts_unpooled_;
+  }
+  Handle allocate_or_explain(size_t request);
+  void free_counted(Handle memory, size_t request) noexcept;
   Handle allocate_unpooled(int64_t bytes);
   Block take(int64_t bytes);
   Handle grow_an_idle_block(int64_t wanted);
