@@ -7,9 +7,12 @@ namespace futhark_rt::core {
 namespace {
 
 constexpr size_t kMaxBinaryBytes = size_t{1} << 30;
+// Stands for the options and source that the drivers add by themselves. Change it only when those change, so
+// that a cache outlives an upgrade.
+constexpr std::string_view kRecipe = "1";
 
 std::string cache_key(const Driver& driver, const ModuleSpec& spec, const Settings& settings) {
-  std::vector<std::string_view> parts{FUTHARK_RT_VERSION, driver.info().identity, spec.source,
+  std::vector<std::string_view> parts{kRecipe, driver.info().identity, spec.source,
                                       settings.debug ? "debug" : ""};
   parts.insert(parts.end(), spec.options.begin(), spec.options.end());
   return digest(parts);
