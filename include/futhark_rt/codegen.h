@@ -83,9 +83,9 @@ typedef struct futhark_rt_split {
 FUTHARK_RT_API futhark_rt_split futhark_rt_split_loop(futhark_rt_context* context, int64_t iterations,
                                                       int flags, int64_t* cost);
 
-/* Subtask i of k is called once, even with an empty range: with q = n / k and r = n % k, for q + (i < r)
- * iterations from i * q + min(i, r). Waits for every call that started; returns a failing one's result, or 0.
- */
+/* Subtask i of k is called once, even with an empty range. With q = n / k and r = n % k, it takes q + (i < r)
+ * of the iterations, from i * q + min(i, r). Waits for every call that started. Returns a failing call's
+ * result, or 0. */
 FUTHARK_RT_API int futhark_rt_run_loop(
     futhark_rt_context* context, const futhark_rt_split* split, int64_t iterations,
     int (*body)(void* user, int64_t begin, int64_t end, int subtask, int thread), void* user);

@@ -1,12 +1,12 @@
 /* futhark-rt: buffers, strided copies and kernels, the same on every backend. C99. The manual is docs/api.md.
  *
- * Failure    A call that can fail returns a status and leaves a message in its context. The first message is
- *            kept until futhark_rt_take_error() collects it. No call exits, aborts or throws.
- * Ownership  What *_new() and *_wrap() return is the caller's, to pass to *_free(), which accepts NULL. Free
- * a context after everything made from it. Strings and arrays passed in are not kept. Blocking   Device work
- * is queued, and runs in order. A call has finished with host memory when it returns. Threads    A context
- * may be used from several threads at once; a config, from one at a time. Structs    Zero a struct and set
- * its struct_size to its sizeof. Later releases only append members.
+ * - Failure: a call that can fail returns a status and leaves a message in its context. The first message is
+ *   kept until futhark_rt_take_error() collects it. No call exits, aborts or throws.
+ * - Ownership: what *_new() and *_wrap() return is the caller's, to pass to *_free(), which accepts NULL.
+ *   Free a context after everything made from it. Strings and arrays passed in are not kept.
+ * - Blocking: device work is queued, and runs in order. A call has finished with host memory when it returns.
+ * - Threads: a context may be used from several threads at once; a config, from one at a time.
+ * - Structs: zero a struct and set its struct_size to its sizeof. Later releases only append members.
  */
 #ifndef FUTHARK_RT_FUTHARK_RT_H
 #define FUTHARK_RT_FUTHARK_RT_H
