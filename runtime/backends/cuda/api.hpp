@@ -60,11 +60,11 @@ class Current {
   bool pushed_ = false;
 };
 
-// Destroys an object with its context current, or failing that without: a leak would be worse.
+// Destroys an object with its context current, or if that fails twice, without: a leak would be worse.
 template <class Destroy>
 void destroy_in(CUcontext context, const Destroy& destroy) noexcept {
   std::optional<Current> current;
-  best_effort([&] { current.emplace(context); });
+  for (int attempt = 0; attempt < 2 && !current; ++attempt) best_effort([&] { current.emplace(context); });
   destroy();
 }
 
