@@ -192,14 +192,16 @@ class CudaDriver final : public Driver {
   }
 
   std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) override {
-    auto timer = std::make_unique<EventTimer>(device_);
-    timer->before.mark();
+    if (spare_timers_.empty()) spare_timers_.push_back(std::make_unique<EventTimer>(device_));
+    std::unique_ptr<Timer> timer = std::move(spare_timers_.back());
+    spare_timers_.pop_back();
+    static_cast<EventTimer&>(*timer).before.mark();
     enqueue();
-    timer->after.mark();
+    static_cast<EventTimer&>(*timer).after.mark();
     return timer;
   }
 
-  std::vector<Interval> intervals(const std::vector<std::unique_ptr<Timer>>& timers) override {
+  std::vector<Interval> intervals(std::vector<std::unique_ptr<Timer>> timers) override {
     const Current current(device_.context);
     // An event on the idle stream is a moment that both clocks see.
     StreamEvent anchor(device_, CU_EVENT_DEFAULT);
@@ -211,6 +213,7 @@ class CudaDriver final : public Driver {
       const auto& timer = static_cast<const EventTimer&>(*any);
       result.push_back({now - anchor.ns_since(timer.before), timer.after.ns_since(timer.before)});
     }
+    if (timers.size() > spare_timers_.size()) spare_timers_ = std::move(timers);
     return result;
   }
 
@@ -237,6 +240,7 @@ class CudaDriver final : public Driver {
   const Settings& settings_;
   Device device_;
   ScalarReader reader_;
+  std::vector<std::unique_ptr<Timer>> spare_timers_;
 };
 
 }  // namespace

@@ -61,7 +61,7 @@ class Driver {
 
   // Times what `enqueue` queues. The intervals are read after finish().
   virtual std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) = 0;
-  virtual std::vector<Interval> intervals(const std::vector<std::unique_ptr<Timer>>& timers) = 0;
+  virtual std::vector<Interval> intervals(std::vector<std::unique_ptr<Timer>> timers) = 0;
 
   virtual std::unique_ptr<Program> compile(const ModuleSpec& spec) = 0;
   virtual std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& spec) = 0;
