@@ -169,6 +169,16 @@ class Prefetcher {
   const std::byte* end_ = nullptr;
 };
 
+// Such a tile's cost is in its bookkeeping, so it is staged and streamed in one go.
+INLINE bool is_small_and_dense(const Tile& tile) {
+  constexpr int64_t kMaxBytes = 4096;
+  const int64_t run = tile.rows * tile.element;
+  if (run * tile.columns > kMaxBytes) return false;
+  int64_t gaps = 0;
+  for (int64_t j = 0; j < tile.columns; ++j) gaps |= tile.column_offsets[j] - j * run;
+  return gaps == 0;
+}
+
 // One line's worth of columns at a time is transposed into the L1 cache and streamed out at once, while the
 // next tile is prefetched. Keeping the three in step is what keeps reads and writes in flight together.
 INLINE void transpose_streaming(const Tile& t, const TileStream& s) {
@@ -176,6 +186,13 @@ INLINE void transpose_streaming(const Tile& t, const TileStream& s) {
   const TileStream stream = s;
   const TileKernel kernel = kernel_for(tile);
   const int64_t run = tile.rows * tile.element;
+  if (stream.carries == nullptr && is_small_and_dense(tile)) {
+    Prefetcher(stream.next).issue(INT64_MAX);
+    Tile staged = tile;
+    staged.dst = stream.staging;
+    kernel(staged);
+    return put(*stream.writer, tile.dst, stream.staging, run * tile.columns);
+  }
   const int64_t block = tile.element > kLine ? 1 : kLine / tile.element;
   // Whole columns are staged back to back, because neighbours often are in the destination too.
   const int64_t pitch = stream.carries == nullptr ? run : (run + kLine - 1) / kLine * kLine;
