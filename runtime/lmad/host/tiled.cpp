@@ -14,6 +14,10 @@ constexpr int64_t kMaxPanelColumns = 1024;
 constexpr int64_t kMaxTileBytes = 128 << 10;
 // Below this, bookkeeping costs as much as moving the tile.
 constexpr int64_t kMinTileBytes = 8 << 10;
+// A sweep down more rows than this outruns the processor's caches of the page tables, so it is cut into
+// bands.
+constexpr int64_t kMaxSweepRows = 16 << 10;
+constexpr int64_t kBandRows = 2 << 10;
 
 // Cuts a length into parts of `size`. The last takes the remainder too, unless that would fill a vector.
 struct Cut {
@@ -193,13 +197,37 @@ class Streamer {
   int64_t lead_;
 };
 
+void stream(const HostJob& job, const Tiling& tiling) {
+  const Streamer streamer(job, tiling);
+  job.share(streamer.tiles(), [&](int64_t begin, int64_t end) { streamer.run(begin, end); });
+}
+
+// The bands become one more batch dimension. The last, which takes the remainder too, is copied apart.
+void stream_in_bands(const HostJob& job, const Tiling& tiling) {
+  const auto outermost = tiling.m.rows.size() - 1;
+  const Dim outer = tiling.m.rows[outermost];
+  const int64_t step = std::max<int64_t>(kBandRows / (tiling.m.rows.count() / outer.extent), 1);
+  const int64_t count = outer.extent / step - 1;
+  Tiling bands = tiling;
+  bands.m.rows[outermost].extent = step;
+  bands.m.batch.push_back({count, step * outer.dst, step * outer.src});
+  stream(job, bands);
+  Tiling last = tiling;
+  last.m.rows[outermost].extent -= count * step;
+  last.dst += count * step * outer.dst;
+  last.src += count * step * outer.src;
+  stream(job, last);
+}
+
 }  // namespace
 
 void copy_tiled(const HostJob& job) {
   const Tiling tiling(job);
   if (!job.streaming) return copy_through_cache(job, tiling);
-  const Streamer streamer(job, tiling);
-  job.share(streamer.tiles(), [&](int64_t begin, int64_t end) { streamer.run(begin, end); });
+  const bool is_tall = tiling.m.rows.count() > kMaxSweepRows;
+  const bool has_several_panels = tiling.m.columns.count() > kMaxPanelColumns;
+  if (is_tall && has_several_panels) return stream_in_bands(job, tiling);
+  stream(job, tiling);
 }
 
 }  // namespace futhark_rt::lmad

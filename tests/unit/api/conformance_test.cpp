@@ -109,6 +109,17 @@ TEST_CASE("host copies conform, on every instruction set", "[host]") {
   }
 }
 
+TEST_CASE("transpositions tall enough to be swept in bands conform", "[host]") {
+  const std::vector<Case> cases{
+      {"mirrored", "", 1, {1031, 16411}, {3, {16420, 1}}, {1030, {-1, 1040}}},
+      {"rows of two dimensions", "", 1, {1031, 131, 127}, {0, {16637, 127, 1}}, {0, {1, 1040, 136240}}}};
+  const Context context(config_for("multicore", false));
+  for (const Case& copy : cases) {
+    INFO(copy.name);
+    CHECK(passes(context, copy, {FUTHARK_RT_HOST, FUTHARK_RT_HOST}, 1));
+  }
+}
+
 TEST_CASE("a backend from outside conforms, and gets its memory back", "[host]") {
   ToyAccelerator toy;
   const futhark_rt_backend table = toy.table();
