@@ -4,6 +4,8 @@ set(flags_sse4 -msse4.2)
 set(flags_avx2 -mavx2 -mbmi -mbmi2 -mfma -mf16c)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 set(flags_avx512vbmi ${flags_avx512} -mavx512vbmi)
+# Highway marks its NEON functions as needing this. None that we call uses a cryptographic instruction.
+set(flags_neon -march=armv8-a+crypto)
 
 set(sets portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
