@@ -83,6 +83,7 @@ def test_rewriting_alone_takes_a_file_with_crlf(library, tmp_path):
         ("// End of copy.h", "", "never ends"),
         ("// Start of", "//", "is missing"),
         ("int memblock_alloc(", "int renamed(", "memblock_alloc is missing"),
+        ("// Start of util.h", "void post_opencl_setup()\n{\n// Start of util.h", "does not end before"),
     ],
 )
 def test_an_unexpected_file_is_refused_and_never_left_on_stock(library, old, new, cause):

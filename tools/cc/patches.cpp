@@ -27,6 +27,7 @@ struct Function {
   }
 };
 
+constexpr std::string_view kGlueInclude = "#include <futhark_rt/glue/";
 constexpr std::string_view kLock = "lock_lock(&ctx->lock);";
 constexpr std::string_view kUnlock = "lock_unlock(&ctx->lock);";
 
@@ -154,6 +155,8 @@ void patch_generated_code(Lines& lines) {
     const Function function{name_defined_by(*line), {line, closing + 1}};
     for (const Patch& patch : kPatches) {
       if (!function.name.starts_with(patch.prefix)) continue;
+      if (std::any_of(line, closing, [](const std::string& l) { return l.starts_with(kGlueInclude); }))
+        throw std::runtime_error(fmt::format("{} does not end before the next section", function.name));
       patch.apply(function);
       applied.insert(patch.prefix);
     }
