@@ -1,19 +1,12 @@
 #include "core/report.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include "core/files.hpp"
+#include "core/json_text.hpp"
 
 namespace futhark_rt::core {
 namespace {
 
 constexpr int kReportVersion = 1;
-
-// The report is put together as text, with the library quoting each string: a tree of a million events would
-// take ten times the memory, and could not be torn down once memory has run out.
-std::string json_string(std::string_view text) {
-  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
 
 std::string microseconds(int64_t ns) { return fmt::format("{:.3f}", static_cast<double>(ns) / 1000); }
 

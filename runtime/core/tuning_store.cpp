@@ -5,61 +5,17 @@
 #include <unistd.h>
 
 #include <bit>
-#include <nlohmann/json.hpp>
 
 #include "core/events.hpp"
 #include "core/files.hpp"
 #include "core/kernel_cache.hpp"
+#include "core/tuning_format.hpp"
 
 namespace futhark_rt::core {
 namespace {
 
-using nlohmann::json;
-
-constexpr const char* kStoreFormat = "futhark-rt-tuning";
-constexpr int kVersion = 1;
 constexpr size_t kMaxStoreBytes = 16 << 20;
-constexpr int kMaxDepth = 8;
 constexpr int64_t kAliasingStride = 1024;
-
-json to_json(const TuningKey& key, const Params& params) {
-  return {{"pattern", key.pattern},       {"element_bytes", key.element_bytes}, {"flags", key.flags},
-          {"size_class", key.size_class}, {"aliasing", key.aliasing},           {"params", params}};
-}
-
-json to_json(const std::vector<TuningStore::Entry>& entries) {
-  json list = json::array();
-  for (const TuningStore::Entry& entry : entries) {
-    list.push_back(to_json(entry.key, entry.params));
-    list.back().update({{"backend", entry.backend}, {"device", entry.device}, {"seconds", entry.seconds}});
-  }
-  return {{"format", kStoreFormat}, {"version", kVersion}, {"entries", list}};
-}
-
-std::vector<TuningStore::Entry> parse(const std::string& text) {
-  const json store = json::parse(text, [](int depth, json::parse_event_t /*event*/, json& /*value*/) {
-    if (depth > kMaxDepth) throw Error(FUTHARK_RT_FAILED, "nested more than {} deep", kMaxDepth);
-    return true;
-  });
-  if (store.at("format") != kStoreFormat || store.at("version") != kVersion)
-    throw Error(FUTHARK_RT_FAILED, "not a tuning store of version {}", kVersion);
-  std::vector<TuningStore::Entry> entries;
-  for (const json& e : store.at("entries").get_ref<const json::array_t&>()) {
-    TuningStore::Entry& entry = entries.emplace_back();
-    e.at("backend").get_to(entry.backend);
-    e.at("device").get_to(entry.device);
-    e.at("pattern").get_to(entry.key.pattern);
-    e.at("element_bytes").get_to(entry.key.element_bytes);
-    e.at("flags").get_to(entry.key.flags);
-    e.at("size_class").get_to(entry.key.size_class);
-    e.at("aliasing").get_to(entry.key.aliasing);
-    e.at("params").get_to(entry.params);
-    e.at("seconds").get_to(entry.seconds);
-  }
-  return entries;
-}
-
-std::string text_of(const json& value) { return value.dump(1, ' ', false, json::error_handler_t::replace); }
 
 class FileLock {
  public:
@@ -87,17 +43,16 @@ TuningKey TuningKey::of(std::string pattern, int64_t element_bytes, int64_t flag
 }
 
 void TuningStore::read() {
-  entries_.emplace();
+  entries_.reset();
   damage_.clear();
-  if (folder_.empty() || access(path().c_str(), F_OK) != 0) return;
+  std::vector<Entry> entries;
   try {
-    entries_ = parse(read_file(path(), kMaxStoreBytes));
-  } catch (const std::bad_alloc&) {
-    entries_.reset();
-    throw;
-  } catch (const std::exception& error) {
+    if (!folder_.empty() && access(path().c_str(), F_OK) == 0)
+      entries = parse_tuning_store(read_file(path(), kMaxStoreBytes));
+  } catch (const Error& error) {
     damage_ = error.what();
   }
+  entries_ = std::move(entries);
 }
 
 TuningStore::Lookup TuningStore::find(const TuningKey& key) {
@@ -128,7 +83,7 @@ void TuningStore::save(const TuningKey& key, const Params& params, double second
     return entry.key == key && entry.backend == device_.backend && entry.device == device_.identity;
   });
   entries_->push_back({device_.backend, device_.identity, key, params, seconds});
-  write_atomically(path(), text_of(to_json(*entries_)), Visibility::user);
+  write_atomically(path(), format_tuning_store(*entries_), Visibility::user);
 }
 
 void TuningStore::note_in_use(const TuningKey& key, const Params& params) {
@@ -139,12 +94,7 @@ void TuningStore::note_in_use(const TuningKey& key, const Params& params) {
 std::string TuningStore::dump() {
   const std::lock_guard lock(mutex_);
   read();
-  json result = to_json(*entries_);
-  result["path"] = folder_.empty() ? "" : path();
-  if (!damage_.empty()) result["corrupt"] = damage_;
-  result["in_use"] = json::array();
-  for (const auto& [key, params] : in_use_) result["in_use"].push_back(to_json(key, params));
-  return text_of(result);
+  return format_tuning_store(*entries_, format_tuning_state(folder_.empty() ? "" : path(), damage_, in_use_));
 }
 
 }  // namespace futhark_rt::core

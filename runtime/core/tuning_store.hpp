@@ -1,4 +1,4 @@
-// The tuning store's file, as docs/tuning.md defines it.
+// The tuning store: look-ups, and updates that are safe between processes.
 #pragma once
 
 #include <futhark_rt/tuning.h>

@@ -1,5 +1,9 @@
 // Fails the n-th allocation or driver call, for every n, through start-up, a run and shutdown. The sanitizers
 // see to crashes and leaks.
+#include <futhark_rt/tuning.h>
+
+#include <futhark_rt/futhark_rt.hpp>
+
 #include "program/injection.hpp"
 #include "program/session.hpp"
 #include "support/support.hpp"
@@ -91,6 +95,35 @@ TEST_CASE("a host copy that finds no working space is still right", "[faults]") 
       }
     }
   }
+}
+
+TEST_CASE("any allocation may fail while the tuning store is read, written or dumped", "[faults]") {
+  const futhark_rt_tuning_key key{sizeof key, "a kernel with a long name", 4, 0, 1, 1};
+  const std::array<int64_t, 2> values{1, 2};
+  const futhark_rt_choices choices{values.data(), values.size()};
+  const auto larger_is_faster = [](void* /*user*/, const futhark_rt_param* params, size_t /*count*/) {
+    return 1 / static_cast<double>(params->value);
+  };
+  const support::TempDir dir;
+  int64_t nth = 0;
+  for (bool struck = true; struck; ++nth) {
+    const futhark_rt::Context context(futhark_rt::Config().set("backend", "c").set("cache_dir", dir.path()));
+    futhark_rt_search search{sizeof search, 1000, larger_is_faster, nullptr, 0, 0};
+    futhark_rt_param tuned{"TILE", 1};
+    futhark_rt_param found{"TILE", 0};
+    char* dump = nullptr;
+    if (nth != 0) injection::arm(Fault::allocation, nth);  // round 0 makes the store
+    const std::array statuses{futhark_rt_tuning_lookup(context.get(), &key, &found, 1, nullptr),
+                              futhark_rt_tune(context.get(), &key, &tuned, &choices, 1, &search),
+                              futhark_rt_tuning_dump(context.get(), &dump)};
+    struck = nth == 0 || injection::disarm();
+    std::free(dump);
+    for (const futhark_rt_status status : statuses)
+      REQUIRE((status == FUTHARK_RT_OK || (struck && status == FUTHARK_RT_OUT_OF_MEMORY)));
+    REQUIRE(futhark_rt_tuning_lookup(context.get(), &key, &found, 1, nullptr) == FUTHARK_RT_OK);
+    REQUIRE(found.value == 2);
+  }
+  CHECK(nth > 30);
 }
 
 TEST_CASE("any driver call may fail", "[faults]") {

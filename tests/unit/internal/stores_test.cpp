@@ -71,8 +71,11 @@ TEST_CASE("a look-up tells found, not found, stale and corrupt apart", "[core]")
   CHECK(find(kDevice, TuningKey::of("gemm", 4, 0, 1 << 20, 4096)).outcome == FUTHARK_RT_NOT_FOUND);
   CHECK(find(kDevice, TuningKey::of("gemm", 4, 0, 1 << 26, 4000)).outcome == FUTHARK_RT_NOT_FOUND);
   CHECK(find({"cuda", "card", "card, driver 2"}, kKey).outcome == FUTHARK_RT_STALE);
+  const std::string head = R"({"format": "futhark-rt-tuning", "version": )";
   for (const std::string& bad :
-       {std::string(kStoreV1).substr(0, 90), std::string("[]"), std::string(100'000, '[')}) {
+       {std::string(kStoreV1).substr(0, 90), std::string("[]"), std::string(100'000, '['),
+        head + "2, \"entries\": []}", head + "1}", head + "1, \"entries\": {}}",
+        head + "1, \"entries\": [3]}", head + "1, \"entries\": [{}]}"}) {
     support::write(dir / "tuning.json", bad);
     CHECK(find(kDevice, kKey).outcome == FUTHARK_RT_CORRUPT);
   }
