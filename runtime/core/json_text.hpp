@@ -11,4 +11,10 @@ inline std::string json_string(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
+// `list` ends inside an open array or object.
+inline void append_item(std::string& list, const std::string& item) {
+  if (list.back() != '[' && list.back() != '{') list += ',';
+  list += item;
+}
+
 }  // namespace futhark_rt::core

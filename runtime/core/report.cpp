@@ -49,11 +49,6 @@ std::string event_json(const Event& event, int64_t origin) {
       event.lane == kQueueLane ? "queue" : fmt::format("thread {}", event.lane), details_of(event));
 }
 
-void append_item(std::string& list, const std::string& item) {
-  if (list.back() != '[' && list.back() != '{') list += ',';
-  list += item;
-}
-
 }  // namespace
 
 std::string write_report(const DeviceInfo& device, const std::vector<SpaceSummary>& spaces,

@@ -114,8 +114,15 @@ std::string members_of(const TuningKey& key, const Params& params) {
       json_string(key.pattern), key.element_bytes, key.flags, key.size_class, key.aliasing, values);
 }
 
-void append_object(std::string& list, const std::string& members) {
-  list += fmt::format("{}\n {{{}}}", list.empty() ? "" : ",", members);
+// All but the closing brace.
+std::string open_store(const std::vector<TuningStore::Entry>& entries) {
+  std::string text =
+      fmt::format(R"({{"format": "{}", "version": {}, "entries": [)", kStoreFormat, kStoreVersion);
+  for (const TuningStore::Entry& e : entries)
+    append_item(text, fmt::format("\n {{\"backend\": {}, \"device\": {}, {}, \"seconds\": {}}}",
+                                  json_string(e.backend), json_string(e.device), members_of(e.key, e.params),
+                                  e.seconds));
+  return text + ']';
 }
 
 }  // namespace
@@ -126,23 +133,17 @@ std::vector<TuningStore::Entry> parse_tuning_store(const std::string& text) {
   return reader.finish();
 }
 
-std::string format_tuning_store(const std::vector<TuningStore::Entry>& entries,
-                                std::string_view more_members) {
-  std::string list;
-  for (const TuningStore::Entry& e : entries)
-    append_object(list,
-                  fmt::format(R"("backend": {}, "device": {}, {}, "seconds": {})", json_string(e.backend),
-                              json_string(e.device), members_of(e.key, e.params), e.seconds));
-  return fmt::format(R"({{"format": "{}", "version": {}, "entries": [{}]{}}})", kStoreFormat, kStoreVersion,
-                     list, more_members);
+std::string format_tuning_store(const std::vector<TuningStore::Entry>& entries) {
+  return open_store(entries) + '}';
 }
 
-std::string format_tuning_state(std::string_view path, std::string_view damage,
-                                const std::map<TuningKey, Params>& in_use) {
-  std::string list;
-  for (const auto& [key, params] : in_use) append_object(list, members_of(key, params));
-  return fmt::format(R"(, "path": {}{}, "in_use": [{}])", json_string(path),
-                     damage.empty() ? "" : R"(, "corrupt": )" + json_string(damage), list);
+std::string format_tuning_dump(const std::vector<TuningStore::Entry>& entries, std::string_view path,
+                               std::string_view damage, const std::map<TuningKey, Params>& in_use) {
+  std::string text = open_store(entries) + R"(, "path": )" + json_string(path);
+  if (!damage.empty()) text += R"(, "corrupt": )" + json_string(damage);
+  text += R"(, "in_use": [)";
+  for (const auto& [key, params] : in_use) append_item(text, "\n {" + members_of(key, params) + '}');
+  return text + "]}";
 }
 
 }  // namespace futhark_rt::core

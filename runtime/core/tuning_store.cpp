@@ -94,7 +94,7 @@ void TuningStore::note_in_use(const TuningKey& key, const Params& params) {
 std::string TuningStore::dump() {
   const std::lock_guard lock(mutex_);
   read();
-  return format_tuning_store(*entries_, format_tuning_state(folder_.empty() ? "" : path(), damage_, in_use_));
+  return format_tuning_dump(*entries_, folder_.empty() ? "" : path(), damage_, in_use_);
 }
 
 }  // namespace futhark_rt::core

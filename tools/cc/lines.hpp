@@ -9,6 +9,9 @@ namespace futhark_rt::cc {
 // Edits keep one entry for each line of the original, so that diagnostics and debuggers point into it.
 using Lines = std::vector<std::string>;
 
+// How a line starts that stands in for a section.
+inline constexpr std::string_view kGlueInclude = "#include <futhark_rt/glue/";
+
 inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }

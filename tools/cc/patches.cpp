@@ -27,7 +27,6 @@ struct Function {
   }
 };
 
-constexpr std::string_view kGlueInclude = "#include <futhark_rt/glue/";
 constexpr std::string_view kLock = "lock_lock(&ctx->lock);";
 constexpr std::string_view kUnlock = "lock_unlock(&ctx->lock);";
 
