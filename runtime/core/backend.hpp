@@ -22,6 +22,7 @@ struct DeviceInfo {
   bool has_own_memory = false;
   bool has_flat_addresses = true;  // handles can be compared and offset
   bool is_cpu = true;
+  bool has_ptx_clock = false;  // kernels can read the time, through inline PTX
   int64_t units = 0;
   int64_t resident_threads = 0;  // on all units at once; 0 if unknown
   int64_t max_block_threads = 0;
@@ -91,6 +92,8 @@ class Backend : public MemorySource {
   // A flat copy to the host, that may wait for the next sync().
   virtual void read_later(const Copy& flat) { copy(flat); }
   virtual void sync() {}
+  // A sync() that also leaves no event out of the log.
+  virtual void flush_events() { sync(); }
   virtual void clear_caches() {}
 
   virtual std::unique_ptr<Module> build(const ModuleSpec& /*spec*/) { unsupported("kernels"); }

@@ -181,7 +181,7 @@ void BlockPool::count_use(int64_t change) noexcept {
   int64_t peak = peak_requested_.load(std::memory_order_relaxed);
   while (now > peak && !peak_requested_.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
   }
-  if (events_.audience()) events_.add_here({Category::memory, space_, nullptr, now_ns(), now});
+  events_.sample_memory(space_, now);
 }
 
 PoolStats BlockPool::stats() {

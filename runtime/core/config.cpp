@@ -42,6 +42,7 @@ constexpr std::array kKeys{
     Key{"profile", &Settings::profile},
     Key{"profile_file", &Settings::profile_file, "FUTHARK_RT_PROFILE"},
     Key{"profile_limit", Count{&Settings::profile_limit}, "FUTHARK_RT_PROFILE_LIMIT"},
+    Key{"profile_stamps", &Settings::profile_stamps, "FUTHARK_RT_PROFILE_STAMPS"},
     Key{"platform", &Settings::platform},
     Key{"device", &Settings::device},
     Key{"unified_memory", &Settings::unified_memory},

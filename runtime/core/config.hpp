@@ -22,6 +22,7 @@ struct Settings {
   bool profile = false;
   std::string profile_file;
   int64_t profile_limit = 1'000'000;
+  bool profile_stamps = true;
 
   std::string platform;
   std::string device;

@@ -56,7 +56,7 @@ Context::Context(const Config& config)
 }
 
 Context::~Context() {
-  best_effort([&] { backend_->sync(); });
+  best_effort([&] { backend_->flush_events(); });
   if (settings_.profile_file.empty()) return;
   try {
     save_report(settings_.profile_file, report_of(events_.drain_file(), std::nullopt));
@@ -105,7 +105,7 @@ void Context::tear_down_program() noexcept {
 }
 
 std::string Context::report(std::optional<std::pair<int64_t, int64_t>> peaks) {
-  backend_->sync();
+  backend_->flush_events();
   return report_of(events_.drain_report(), peaks);
 }
 

@@ -63,13 +63,11 @@ std::string write_report(const DeviceInfo& device, const std::vector<SpaceSummar
     append_item(json, fmt::format(R"("{}":{{"hits":{},"misses":{}}})", space.name, space.stats.hits,
                                   space.stats.misses));
   json += R"(},"memory_samples":[)";
-  for (const Event& event : contents.events)
-    if (event.category == Category::memory)
-      append_item(json, fmt::format(R"({{"time":{},"space":"{}","bytes":{}}})",
-                                    microseconds(event.start - origin), event.name, event.length));
+  for (const MemorySample& sample : contents.samples)
+    append_item(json, fmt::format(R"({{"time":{},"space":"{}","bytes":{}}})",
+                                  microseconds(sample.time - origin), sample.space, sample.bytes));
   json += R"(],"events":[)";
-  for (const Event& event : contents.events)
-    if (event.category != Category::memory) append_item(json, event_json(event, origin));
+  for (const Event& event : contents.events) append_item(json, event_json(event, origin));
   json += "]}";
   return json;
 }

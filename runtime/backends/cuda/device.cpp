@@ -63,6 +63,7 @@ void Device::describe(const Settings& settings) {
       fmt::format("{}, sm_{}, driver {}, {}", info.name, capability, driver_version, nvrtc_identity());
   info.has_own_memory = true;
   info.is_cpu = false;
+  info.has_ptx_clock = true;
   info.units = attribute(id_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   info.resident_threads = info.units * attribute(id_, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR);
   info.max_block_threads = attribute(id_, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK);

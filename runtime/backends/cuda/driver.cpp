@@ -5,6 +5,7 @@
 #include "backends/cuda/device.hpp"
 #include "backends/cuda/nvrtc.hpp"
 #include "backends/cuda/reader.hpp"
+#include "backends/gpu/device_clock.hpp"
 #include "core/context.hpp"
 
 namespace futhark_rt::core::cuda {
@@ -201,19 +202,23 @@ class CudaDriver final : public Driver {
     return timer;
   }
 
-  std::vector<Interval> intervals(std::vector<std::unique_ptr<Timer>> timers) override {
+  std::vector<Interval> intervals(std::span<std::unique_ptr<Timer>> timers) override {
     const Current current(device_.context);
     // An event on the idle stream is a moment that both clocks see.
-    StreamEvent anchor(device_, CU_EVENT_DEFAULT);
-    anchor.mark();
-    anchor.wait();
+    auto anchor = std::make_unique<StreamEvent>(device_, CU_EVENT_DEFAULT);
+    anchor->mark();
+    anchor->wait();
     const int64_t now = now_ns();
+    if (anchor_) anchor_time_ += anchor->ns_since(*anchor_);
+    anchor_ = std::move(anchor);
+    clock_.observe(anchor_time_, now);
     std::vector<Interval> result;
     for (const auto& any : timers) {
       const auto& timer = static_cast<const EventTimer&>(*any);
-      result.push_back({now - anchor.ns_since(timer.before), timer.after.ns_since(timer.before)});
+      result.push_back({clock_.on_host(anchor_time_ - anchor_->ns_since(timer.before)),
+                        timer.after.ns_since(timer.before)});
     }
-    if (timers.size() > spare_timers_.size()) spare_timers_ = std::move(timers);
+    std::move(timers.begin(), timers.end(), std::back_inserter(spare_timers_));
     return result;
   }
 
@@ -241,6 +246,9 @@ class CudaDriver final : public Driver {
   Device device_;
   ScalarReader reader_;
   std::vector<std::unique_ptr<Timer>> spare_timers_;
+  std::unique_ptr<StreamEvent> anchor_;
+  int64_t anchor_time_ = 0;  // since the first anchor, by the device's clock
+  DeviceClock clock_;
 };
 
 }  // namespace

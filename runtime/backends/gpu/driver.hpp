@@ -59,9 +59,9 @@ class Driver {
   virtual void launch(Kernel& kernel, const futhark_rt_launch_desc& launch) = 0;
   virtual void finish() = 0;
 
-  // Times what `enqueue` queues. The intervals are read after finish().
+  // Times what `enqueue` queues. After finish(), intervals() reads the timers, and may keep them for reuse.
   virtual std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) = 0;
-  virtual std::vector<Interval> intervals(std::vector<std::unique_ptr<Timer>> timers) = 0;
+  virtual std::vector<Interval> intervals(std::span<std::unique_ptr<Timer>> timers) = 0;
 
   virtual std::unique_ptr<Program> compile(const ModuleSpec& spec) = 0;
   virtual std::unique_ptr<Program> load(const std::string& binary, const ModuleSpec& spec) = 0;

@@ -1,10 +1,10 @@
 #include "backends/gpu/gpu_backend.hpp"
 
 #include <cstring>
-#include <utility>
 
 #include "backends/gpu/device_copier.hpp"
 #include "backends/gpu/modules.hpp"
+#include "backends/gpu/queue_recorder.hpp"
 #include "backends/gpu/staging.hpp"
 
 namespace futhark_rt::core {
@@ -19,7 +19,6 @@ using lmad::Plan;
 constexpr int64_t kMinStagedFlatBytes = 16 << 20;
 constexpr int64_t kMinStagedStridedBytes = 2 << 20;
 constexpr int64_t kMailboxBytes = 4096;
-constexpr size_t kMaxPendingEvents = 4096;
 
 bool has_dense_dst(const Layout& layout) { return lmad::with_dense_src(layout).dims.empty(); }
 
@@ -29,7 +28,8 @@ class GpuBackend final : public Backend {
       : context_(context),
         driver_(std::move(driver)),
         copier_(context, *driver_),
-        staging_(context, *driver_) {
+        staging_(context, *driver_),
+        recorder_(context, *driver_) {
     fork_guard_.check(info().backend);
   }
 
@@ -58,10 +58,9 @@ class GpuBackend final : public Backend {
       if (!mailbox_) mailbox_ = driver_->pin(kMailboxBytes);
       std::byte* slot = mailbox_->data + mailbox_used_;
       mailbox_used_ += lmad::round_up(layout.element, 16);
-      enqueue(
-          {Category::transfer, "copy_scalar_from_dev", flat.provenance},
-          [&] { return CopyDetails(flat.plan); },
-          [&] { driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::mailbox); });
+      recorder_.copy(Category::transfer, "copy_scalar_from_dev", flat, [&] {
+        driver_->read(slot, flat.src.memory, layout.src, layout.element, HostMemory::mailbox);
+      });
       letters_.push_back({flat.dst.pointer() + layout.dst, slot, static_cast<size_t>(layout.element)});
     });
   }
@@ -77,7 +76,12 @@ class GpuBackend final : public Backend {
     for (const Letter& letter : letters_) std::memcpy(letter.dst, letter.src, letter.bytes);
     letters_.clear();
     mailbox_used_ = 0;
-    unless_lost([&] { resolve_events(); });
+    unless_lost([&] { recorder_.resolve_if_due(); });
+  }
+
+  void flush_events() override {
+    sync();
+    locked([&] { recorder_.resolve(); });
   }
 
   void clear_caches() override {
@@ -86,19 +90,17 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Module> build(const ModuleSpec& spec) override {
     std::unique_ptr<Module> module;
-    unless_lost([&] { module = build_module(context_, *driver_, spec); });
+    std::unique_ptr<StampedProgram> stamped;
+    unless_lost([&] {
+      module = build_module(context_, *driver_, spec);
+      if (spec.is_program) stamped = StampedProgram::build(context_, *driver_, spec);
+    });
+    locked([&] { module = recorder_.adopt(std::move(module), std::move(stamped)); });
     return module;
   }
 
   void launch(Kernel& kernel, const futhark_rt_launch_desc& d) override {
-    locked([&] {
-      enqueue(
-          {Category::kernel, d.name, d.provenance},
-          [&] {
-            return LaunchDetails{std::to_array(d.grid), std::to_array(d.block), d.shared_bytes};
-          },
-          [&] { driver_->launch(kernel, d); });
-    });
+    locked([&] { recorder_.launch(kernel, d); });
   }
 
   void push_range(const char* name) noexcept override { driver_->push_range(name); }
@@ -109,13 +111,6 @@ class GpuBackend final : public Backend {
     std::byte* dst;
     const std::byte* src;
     size_t bytes;
-  };
-
-  struct Range {
-    Range(Driver& target, const char* name) : driver(target) { driver.push_range(name); }
-    Range(const Range&) = delete;
-    ~Range() { driver.pop_range(); }
-    Driver& driver;
   };
 
   template <class Action>
@@ -142,43 +137,6 @@ class GpuBackend final : public Backend {
     unless_lost(action);
   }
 
-  // Runs `work`, which queues something, and keeps its event until the device has timed it.
-  template <class Describe, class Work>
-  void enqueue(Event event, const Describe& details, const Work& work) {
-    const Range range(*driver_, event.name);
-    EventLog::Audience audience = context_.events().audience();
-    if (!audience) return work();
-    event.details = std::make_shared<Details>(details());
-    // The log does not wait for timings: futhark autotune measures with it on.
-    if (std::exchange(audience.log, false)) context_.events().add(event, {.log = true});
-    if (!audience) return work();
-    std::unique_ptr<Driver::Timer> timer = driver_->timed(work);
-    pending_.emplace_back(std::move(event), audience);
-    try {
-      timers_.push_back(std::move(timer));
-    } catch (...) {
-      pending_.pop_back();
-      throw;
-    }
-    // When debugging, a failure is pinned on the kernel that caused it.
-    if (context_.settings().debug || timers_.size() >= kMaxPendingEvents) {
-      driver_->finish();
-      resolve_events();
-    }
-  }
-
-  void resolve_events() {
-    if (timers_.empty()) return;
-    auto events = std::exchange(pending_, {});
-    const std::vector<Driver::Interval> intervals = driver_->intervals(std::exchange(timers_, {}));
-    for (size_t i = 0; i < events.size(); ++i) {
-      auto& [event, audience] = events[i];
-      event.start = intervals[i].start;
-      event.length = intervals[i].length;
-      context_.events().add(event, audience);
-    }
-  }
-
   void route(const Copy& copy) {
     if (copy.dst.on_device && copy.src.on_device) return copy_on_device(copy);
     const bool up = copy.dst.on_device;
@@ -199,20 +157,18 @@ class GpuBackend final : public Backend {
     const int64_t bytes = layout.bytes();
     const bool flat = layout.dims.empty();
     const bool scalar = flat && bytes <= 8;
-    const Event event{Category::transfer,
-                      up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev")
-                         : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host"),
-                      copy.provenance};
-    const auto details = [&] { return CopyDetails(copy.plan); };
+    const char* name = up ? (scalar ? "copy_scalar_to_dev" : "copy_host_to_dev")
+                          : (scalar ? "copy_scalar_from_dev" : "copy_dev_to_host");
 
     if (flat ? bytes >= kMinStagedFlatBytes && !info().is_cpu : bytes >= kMinStagedStridedBytes)
-      return enqueue(event, details, [&] { staging_.transfer(layout, device, host, up); });
+      return recorder_.copy(Category::transfer, name, copy,
+                            [&] { staging_.transfer(layout, device, host, up); });
 
     std::optional<PooledBlock> packed;
     if (!flat) packed.emplace(context_, false, bytes);
     std::byte* dense = flat ? host + layout.src : packed->place().pointer();
     if (!flat && up) context_.copy_on_host(Plan(lmad::with_dense_dst(layout)), dense, host);
-    enqueue(event, details, [&] {
+    recorder_.copy(Category::transfer, name, copy, [&] {
       up ? driver_->write(device, layout.dst, dense, bytes, HostMemory::ordinary)
          : driver_->read(dense, device, layout.dst, bytes, HostMemory::ordinary);
     });
@@ -221,18 +177,17 @@ class GpuBackend final : public Backend {
 
   void copy_on_device(const Copy& copy) {
     const Layout& layout = copy.plan.layout();
-    const auto details = [&] { return CopyDetails(copy.plan); };
     if (copy.plan.kind() == Kind::flat) {
       if (copy.dst.memory == copy.src.memory && layout.dst == layout.src) return;
-      return enqueue({Category::copy, "copy_dev_to_dev", copy.provenance}, details, [&] {
+      return recorder_.copy(Category::copy, "copy_dev_to_dev", copy, [&] {
         driver_->copy(copy.dst.memory, layout.dst, copy.src.memory, layout.src, layout.element);
       });
     }
 
     const DeviceCopier::Prepared prepared = copier_.prepare(copy);
-    enqueue({Category::copy, copy.plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev",
-             copy.provenance},
-            details, [&] { copier_.run(prepared); });
+    recorder_.copy(Category::copy,
+                   copy.plan.kind() == Kind::transpose ? "transpose_dev" : "copy_lmad_dev_to_dev", copy,
+                   [&] { copier_.run(prepared); });
   }
 
   Context& context_;
@@ -241,14 +196,12 @@ class GpuBackend final : public Backend {
   std::mutex mutex_;
   DeviceCopier copier_;
   Staging staging_;
+  QueueRecorder recorder_;
 
   // Small reads land in pinned memory, and are handed on by sync().
   std::unique_ptr<Driver::Pinned> mailbox_;
   int64_t mailbox_used_ = 0;
   std::vector<Letter> letters_;
-
-  std::vector<std::pair<Event, EventLog::Audience>> pending_;
-  std::vector<std::unique_ptr<Driver::Timer>> timers_;  // one for each pending event
 
   std::atomic<bool> lost_ = false;
   std::mutex loss_mutex_;

@@ -18,30 +18,42 @@ std::string cache_key(const Driver& driver, const ModuleSpec& spec, const Settin
   return digest(parts);
 }
 
-}  // namespace
-
-std::unique_ptr<Module> build_module(Context& context, Driver& driver, const ModuleSpec& spec) {
-  const Settings& settings = context.settings();
-  if (spec.is_program && !settings.load_binary.empty())
-    return driver.load(read_file(settings.load_binary, kMaxBinaryBytes), spec);
-
-  const KernelCache cache(settings.cache_dir, spec.is_program ? settings.cache_file : "",
-                          cache_key(driver, spec, settings));
-  const bool dumps = spec.is_program && !settings.dump_binary.empty();
+// `event` names the compile, if there is one.
+std::unique_ptr<Driver::Program> load_or_compile(Context& context, Driver& driver, const ModuleSpec& spec,
+                                                 const std::string& cache_file, bool afresh,
+                                                 const char* event) {
+  const KernelCache cache(context.settings().cache_dir, cache_file,
+                          cache_key(driver, spec, context.settings()));
   std::unique_ptr<Driver::Program> program;
-  if (const std::optional<std::string> binary = dumps ? std::nullopt : cache.load())
+  if (const std::optional<std::string> binary = afresh ? std::nullopt : cache.load())
     best_effort([&] {
       context.events().time({Category::compile, "load cached kernels"},
                             [&] { program = driver.load(*binary, spec); });
     });
   if (program) return program;
 
-  context.events().time({Category::compile, spec.is_program ? "compile program" : "compile kernel"}, [&] {
+  context.events().time({Category::compile, event}, [&] {
     program = driver.compile(spec);
     if (cache.enabled()) best_effort([&] { cache.store(program->binary()); });
   });
+  return program;
+}
+
+}  // namespace
+
+std::unique_ptr<Module> build_module(Context& context, Driver& driver, const ModuleSpec& spec) {
+  if (!spec.is_program) return load_or_compile(context, driver, spec, "", false, "compile kernel");
+  const Settings& settings = context.settings();
+  if (!settings.load_binary.empty())
+    return driver.load(read_file(settings.load_binary, kMaxBinaryBytes), spec);
+  const bool dumps = !settings.dump_binary.empty();
+  auto program = load_or_compile(context, driver, spec, settings.cache_file, dumps, "compile program");
   if (dumps) write_atomically(settings.dump_binary, program->dump(), Visibility::umask);
   return program;
+}
+
+std::unique_ptr<Module> build_variant(Context& context, Driver& driver, const ModuleSpec& spec) {
+  return load_or_compile(context, driver, spec, "", false, "compile for profiling");
 }
 
 }  // namespace futhark_rt::core

@@ -144,7 +144,7 @@ class OpenclDriver final : public Driver {
     return timer;
   }
 
-  std::vector<Interval> intervals(std::vector<std::unique_ptr<Timer>> timers) override {
+  std::vector<Interval> intervals(std::span<std::unique_ptr<Timer>> timers) override {
     const auto stamp = [](const OwnedEvent& event, cl_profiling_info which) {
       return static_cast<int64_t>(CL_QUERY(cl_ulong, clGetEventProfilingInfo, event.get(), which));
     };
