@@ -26,6 +26,10 @@ add_library(futhark_rt_commands OBJECT ${commands})
 target_include_directories(futhark_rt_commands PUBLIC .)
 target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_headers_only)
 futhark_rt_unity(futhark_rt_commands)
+# At its usual limits GCC leaves several calls in the JSON parser's loop over bytes, a third of a big report's time.
+set(inline_more --param=inline-unit-growth=300 --param=max-inline-insns-auto=100 --param=max-inline-insns-single=400)
+set_source_files_properties(report/reader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS
+                            "$<$<AND:$<CXX_COMPILER_ID:GNU>,$<CONFIG:Release>>:${inline_more}>")
 futhark_rt_embed(futhark_rt_commands ../bench/copy-cases.tsv report/page.html report/page.js)
 
 add_executable(futhark-rt cli/main.cpp)

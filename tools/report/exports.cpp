@@ -1,5 +1,5 @@
 // JSON, CSV, the trace and the page. Events are written as they go, never built into a tree.
-#include <fmt/format.h>
+#include <fmt/compile.h>
 
 #include <nlohmann/json.hpp>
 #include <utility>
@@ -182,14 +182,30 @@ void write_trace(std::ostream& out, const Profile& profile) {
   for (const Centre& c : profile.centres)
     fixed.push_back(fmt::format(R"("name":{},"cat":{},"args":{{"source":{})", text_of(c.name),
                                 text_of(c.category), text_of(c.location)));
-  for (const Interval& e : profile.events)
-    print(out, ",\n{{\"ph\":\"X\",\"pid\":1,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}{}}}}}", e.lane + 1,
-          e.start, e.duration, fixed[e.centre], e.bytes > 0 ? fmt::format(",\"bytes\":{}", e.bytes) : "");
+  // These lines come by the million, so their formats are compiled.
+  fmt::memory_buffer line;
+  const auto end_line = [&] {
+    line.append(std::string_view("}}"));
+    out.write(line.data(), static_cast<std::streamsize>(line.size()));
+    line.clear();
+  };
+  const fmt::appender to_line(line);
+  for (const Interval& e : profile.events) {
+    fmt::format_to(to_line,
+                   FMT_COMPILE(",\n{{\"ph\":\"X\",\"pid\":1,\"tid\":{},\"ts\":{:.3f},\"dur\":{:.3f},{}"),
+                   e.lane + 1, e.start, e.duration, fixed[e.centre]);
+    if (e.bytes > 0) fmt::format_to(to_line, FMT_COMPILE(",\"bytes\":{}"), e.bytes);
+    end_line();
+  }
   for (const auto& [space, samples] : profile.memory) {
     const std::string name = text_of("memory in " + space);
-    for (const Sample& s : samples)
-      print(out, ",\n{{\"ph\":\"C\",\"pid\":1,\"ts\":{:.3f},\"name\":{},\"args\":{{\"bytes\":{}}}}}", s.time,
-            name, s.bytes);
+    for (const Sample& s : samples) {
+      fmt::format_to(
+          to_line,
+          FMT_COMPILE(",\n{{\"ph\":\"C\",\"pid\":1,\"ts\":{:.3f},\"name\":{},\"args\":{{\"bytes\":{}"),
+          s.time, name, s.bytes);
+      end_line();
+    }
   }
   out << "]}\n";
 }

@@ -142,8 +142,8 @@ void write_table(std::ostream& out, const Comparison& comparison, const Screen& 
     const auto time = [](const std::optional<double>& value) { return value ? time_text(*value) : "-"; };
     const std::string percent =
         c.percent() ? fmt::format("{:+.1f}%", *c.percent()) : (!c.before ? "new" : (!c.after ? "gone" : ""));
-    return {c.name, time(c.before), time(c.after), (c.growth() >= 0 ? "+" : "") + time_text(c.growth()),
-            percent};
+    return {c.name, time(c.before), time(c.after),
+            fmt::format("{}{}", c.growth() >= 0 ? "+" : "", time_text(c.growth())), percent};
   };
   std::vector<Row> rows{{"cost centre", "old", "new", "change", "percent"}};
   for (size_t i = 0; i < std::min(comparison.centres.size(), screen.rows); ++i)
