@@ -44,8 +44,10 @@ foreach(backend IN LISTS FUTHARK_RT_TEST_BACKENDS)
 endforeach()
 
 futhark_rt_add_library(overheads ../bench/overheads.fut)
-add_executable(bench_overheads ../bench/overheads.c)
-target_link_libraries(bench_overheads PRIVATE overheads)
+foreach(name overheads profiling)
+  add_executable(bench_${name} ../bench/${name}.c)
+  target_link_libraries(bench_${name} PRIVATE overheads)
+endforeach()
 
 # Built with libFuzzer by `tools/test --full`, and otherwise only compiled, so that they do not rot.
 option(FUTHARK_RT_FUZZ "Link the fuzzers (needs clang)" OFF)

@@ -84,6 +84,26 @@ def test_kernels_can_be_dumped_and_loaded(gpu, built, tmp_path):
     assert "not_a_kernel" in run(program, f"--load-{gpu}", tmp_path / "broken", input=MATRIX, status=1).stderr
 
 
+@pytest.mark.parametrize("stamps", ["0", "1"])
+def test_a_long_loop_has_every_launch_in_its_profile(gpu, stamps, built, tmp_path):
+    program, path = built("basics", gpu), tmp_path / "p.json"
+    variables = {"FUTHARK_RT_PROFILE": str(path), "FUTHARK_RT_PROFILE_STAMPS": stamps, "FUTHARK_RT_LOG": "1"}
+    # More than twice the launches that wait for their times at once.
+    result = run(program, "-e", "turn", input="9000i64 [1, 2, 3]", env=variables)
+    assert result.stdout == "[9001i32, 9002i32, 9003i32]\n"
+    report = json.loads(path.read_text())
+    queue = [event for event in report["events"] if event["lane"] == "queue"]
+    assert sum(event["name"].startswith("turn.") for event in queue) == 9000
+    assert (queue[-1]["category"], queue[-2]["name"][:5]) == ("transfer", "turn.")
+    assert all(event["duration"] >= 0 for event in queue)
+
+    run(program, f"--dump-{gpu}", tmp_path / "source", input="")
+    kernels = (tmp_path / "source").read_text().count("\nFUTHARK_KERNEL")
+    stamped = stamps == "1" and (gpu == "cuda" or "NVIDIA" in report["device"])
+    assert (f": {kernels} kernels will stamp their own times" in result.stderr) == stamped
+    assert "adding stamps failed" not in result.stderr
+
+
 def test_the_device_flags(gpu, built):
     program = built("basics", gpu)
     sizes = ["thread-block-size=64", "grid-size=3", "tile-size=4", "reg-tile-size=2", "threshold=9", "cache=65536"]

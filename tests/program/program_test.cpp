@@ -149,6 +149,22 @@ TEST_CASE("a forked child makes its own context, or hears why it cannot", "[fork
   CHECK(works(*parent));
 }
 
+TEST_CASE("a report has the work that was just waited for, and none from a pause") {
+  const Session session(true);
+  const auto report_has_work = [&] {
+    const std::string report = futhark_rt::detail::adopt(futhark_context_report(session.context));
+    return report.find(on_gpu() ? R"("category":"kernel")" : R"("category":"entry")") != std::string::npos;
+  };
+  for (int round = 0; round < 3; ++round) {
+    REQUIRE(works(session));
+    CHECK(report_has_work());
+    futhark_context_pause_profiling(session.context);
+    REQUIRE(works(session));
+    futhark_context_unpause_profiling(session.context);
+    CHECK_FALSE(report_has_work());
+  }
+}
+
 TEST_CASE("eight threads share a context", "[threads]") {
   const Session session(true);
   CHECK(failures_in_eight_threads([&] {

@@ -24,6 +24,7 @@ std::unique_ptr<StampedProgram> StampedProgram::build(Context& context, Driver& 
                                                       const ModuleSpec& program) {
   if (!driver.info().has_ptx_clock || !wants_stamps(context.settings())) return nullptr;
   StampedSource source = with_stamps(program.source);
+  context.log().print("{} kernels will stamp their own times", source.kernels.size());
   if (source.kernels.empty()) return nullptr;
   try {
     return std::make_unique<StampedProgram>(

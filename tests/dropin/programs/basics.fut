@@ -38,3 +38,8 @@ entry nested (n: i64) (m: i64) = tabulate n (\i -> i64.sum (tabulate m (+ i)))
 entry collatz (n: i64) =
   let steps x = (loop (x, count) = (x, 0i32) while x > 1 do (if x % 2 == 0 then x / 2 else 3 * x + 1, count + 1)).1
   in i32.maximum (tabulate n steps)
+
+-- ==
+-- entry: turn
+-- input { 2i64 [1, 2, 3] } output { [5, 3, 4] }
+entry turn (count: i64) (xs: []i32) = loop xs for _i < count do map (+ 1) (rotate 1 xs)
