@@ -22,7 +22,8 @@ struct DeviceInfo {
   bool has_own_memory = false;
   bool has_flat_addresses = true;  // handles can be compared and offset
   bool is_cpu = true;
-  bool has_ptx_clock = false;  // kernels can read the time, through inline PTX
+  bool has_ptx_clock = false;    // kernels can read the time, through inline PTX
+  bool compiles_lazily = false;  // at the first launch of each kernel, unless asked for a binary
   int64_t units = 0;
   int64_t resident_threads = 0;  // on all units at once; 0 if unknown
   int64_t max_block_threads = 0;

@@ -136,6 +136,7 @@ Settings Config::resolve() const {
     for (auto [entry, end] = values_.equal_range(key.name); entry != end; ++entry)
       std::visit(Assignment{settings, key.name, entry->second}, key.target);
   }
+  settings.cache_dir_is_default = settings.cache_dir == default_cache_dir();
   if (settings.cache_dir == "off") settings.cache_dir.clear();
   return settings;
 }

@@ -30,6 +30,7 @@ struct Settings {
   bool needs_f64 = false;
   std::vector<std::string> build_options;
   std::string cache_dir;  // empty: no cache
+  bool cache_dir_is_default = false;
   std::string cache_file;
   std::string dump_binary;
   std::string load_binary;

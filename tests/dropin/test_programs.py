@@ -126,6 +126,18 @@ def test_a_damaged_cache_file_costs_a_recompile(gpu, built, tmp_path):
     assert result.stdout == TRANSPOSED
 
 
+def test_a_program_is_cached_by_default_except_on_pocl(gpu, built, tmp_path):
+    def compiles_twice(variables):
+        logs = [run(built("versions", gpu), "-L", input=MATRIX, env=variables).stderr for _ in range(2)]
+        assert "compile program" in logs[0]
+        return "compile program" in logs[1]
+
+    first_device = next(line for line in run(TOOL, "devices").stdout.splitlines() if line.startswith(gpu))
+    on_pocl = "Portable Computing Language" in first_device
+    assert compiles_twice({"XDG_CACHE_HOME": str(tmp_path)}) == on_pocl
+    assert not compiles_twice({"FUTHARK_RT_CACHE_DIR": str(tmp_path / "chosen")})
+
+
 def test_parameters_keep_64_bits_from_any_source(gpu, built, tmp_path):
     program = built("versions", gpu)
     name = re.search(r"(\S+) \(threshold", run(program, "--print-params").stdout)[1]

@@ -60,6 +60,8 @@ bool survives(Fault fault, int64_t nth) {
 }
 
 void fail_each(Fault fault) {
+  static const support::TempDir cache;  // on PoCL, only a folder that was asked for holds programs
+  const support::ScopedEnv cache_dir("FUTHARK_RT_CACHE_DIR", cache.path());
   // Made before the counting starts. It keeps the driver and the kernel cache warm.
   static const Session* const warm = new Session;
   REQUIRE(Workload().succeeds(*warm));

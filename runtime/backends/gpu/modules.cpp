@@ -32,9 +32,12 @@ std::unique_ptr<Driver::Program> load_or_compile(Context& context, Driver& drive
     });
   if (program) return program;
 
+  // PoCL would compile kernels that never run, and aborts on some of Futhark's. It has a cache of its own.
+  const bool unasked = cache_file.empty() && context.settings().cache_dir_is_default;
+  const bool stores = cache.enabled() && !(unasked && spec.is_program && driver.info().compiles_lazily);
   context.events().time({Category::compile, event}, [&] {
     program = driver.compile(spec);
-    if (cache.enabled()) best_effort([&] { cache.store(program->binary()); });
+    if (stores) best_effort([&] { cache.store(program->binary()); });
   });
   return program;
 }
