@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
-#include <thread>
 #include <utility>
 
 #include "core/error.hpp"
@@ -45,18 +43,14 @@ void sort_by(std::vector<Record>& records, int64_t Record::*time) {
 }  // namespace
 
 int32_t thread_lane() {
-  thread_local int32_t id = 0;
-  return id != 0 ? id : id = gettid();
-}
-
-void Sink::SpinLock::lock() noexcept {
-  while (held_.exchange(true, std::memory_order_acquire)) std::this_thread::yield();
+  thread_local const int32_t id = gettid();
+  return id;
 }
 
 template <class Record>
 void Sink::keep(Chunks<Record> Shard::*list, Record& record) noexcept {
   Shard& shard = shards_[static_cast<size_t>(thread_lane()) % shards_.size()];
-  const std::lock_guard lock(shard.lock);
+  const std::lock_guard lock(shard.mutex);
   if (shard.room == 0 && room_.load(std::memory_order_relaxed) > 0) {
     const int64_t batch = limit_ / 4096 + 1;
     shard.room = std::clamp<int64_t>(room_.fetch_sub(batch, std::memory_order_relaxed), 0, batch);
@@ -77,7 +71,7 @@ void Sink::add(MemorySample sample) noexcept { keep(&Shard::samples, sample); }
 Sink::Contents Sink::drain() {
   Contents contents;
   for (Shard& shard : shards_) {
-    const std::lock_guard lock(shard.lock);
+    const std::lock_guard lock(shard.mutex);
     empty_into(contents.events, shard.events);
     empty_into(contents.samples, shard.samples);
     contents.dropped += std::exchange(shard.dropped, 0);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "core/event.hpp"
 
@@ -31,18 +32,8 @@ class Sink {
   template <class Record>
   using Chunks = std::vector<std::vector<Record>>;
 
-  // Hardly ever contended, and cheaper than a mutex by a share of a kernel launch that shows.
-  class SpinLock {
-   public:
-    void lock() noexcept;
-    void unlock() noexcept { held_.store(false, std::memory_order_release); }
-
-   private:
-    std::atomic<bool> held_ = false;
-  };
-
   struct alignas(64) Shard {
-    SpinLock lock;
+    std::mutex mutex;
     int64_t room = 0;
     Chunks<Event> events;
     Chunks<MemorySample> samples;
