@@ -14,6 +14,10 @@ FUTHARK_RT_API void futhark_rt_set_error(futhark_rt_context* context, const char
 /* Where the buffer's memory is. On the CPU backends, and for NULL, that is FUTHARK_RT_HOST. */
 FUTHARK_RT_API futhark_rt_space futhark_rt_buffer_space(const futhark_rt_buffer* buffer);
 
+/* What the settings say of the optimisation with this name: below 0 if it is switched off, above 0 if it is
+ * forced on, and 0 if it is left to its guard. */
+FUTHARK_RT_API int futhark_rt_optimisation_mode(const futhark_rt_context* context, const char* name);
+
 /* Page-locked host memory, which a GPU reaches at full speed. It is slow to get, and not pooled. Free the
  * buffer only when no queued work uses it. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_buffer_new_pinned(futhark_rt_context* context, size_t bytes,

@@ -28,24 +28,6 @@ int64_t product(Indices shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies<>());
 }
 
-// Halves the dimension that is outermost on both sides until the tile fits. The runs of both sides stay long,
-// even if they lie along different dimensions.
-std::vector<int64_t> tile_shape_for(std::vector<int64_t> shape, Indices dst_strides, Indices src_strides,
-                                    int64_t max_elements) {
-  const auto reach = [&](size_t dim) {
-    const double dst = std::abs(static_cast<double>(dst_strides[dim]));
-    const double src = std::abs(static_cast<double>(src_strides[dim]));
-    return shape[dim] == 1 ? -1 : static_cast<double>(shape[dim]) * (src == 0 ? dst : std::min(dst, src));
-  };
-  while (product(shape) > max_elements) {
-    size_t widest = 0;
-    for (size_t dim = 1; dim < shape.size(); ++dim)
-      if (reach(dim) > reach(widest)) widest = dim;
-    shape[widest] -= shape[widest] / 2;
-  }
-  return shape;
-}
-
 }  // namespace
 
 int64_t count_regions(const Box& dst, const Box& src, Indices periods) {
@@ -71,6 +53,30 @@ std::vector<Region> find_regions(const Box& dst, const Box& src, Indices periods
     }
   }
   return regions;
+}
+
+std::vector<size_t> innermost_first(Indices strides) {
+  const auto stride = [&](size_t dim) { return std::abs(static_cast<double>(strides[dim])); };
+  std::vector<size_t> order(strides.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return stride(a) < stride(b); });
+  return order;
+}
+
+std::vector<int64_t> tile_shape_for(std::vector<int64_t> shape, Indices dst_strides, Indices src_strides,
+                                    int64_t max_elements) {
+  const auto reach = [&](size_t dim) {
+    const double dst = std::abs(static_cast<double>(dst_strides[dim]));
+    const double src = std::abs(static_cast<double>(src_strides[dim]));
+    return shape[dim] == 1 ? -1 : static_cast<double>(shape[dim]) * (src == 0 ? dst : std::min(dst, src));
+  };
+  while (product(shape) > max_elements) {
+    size_t widest = 0;
+    for (size_t dim = 1; dim < shape.size(); ++dim)
+      if (reach(dim) > reach(widest)) widest = dim;
+    shape[widest] -= shape[widest] / 2;
+  }
+  return shape;
 }
 
 Pieces::Pieces(std::vector<Region> regions, Indices dst_strides, Indices src_strides, int64_t max_elements)

@@ -34,6 +34,14 @@ struct Region {
 int64_t count_regions(const Box& dst, const Box& src, Indices periods);  // at most kMaxIndex
 std::vector<Region> find_regions(const Box& dst, const Box& src, Indices periods);
 
+// The dimensions in the order of their strides, which is how a tile is packed.
+std::vector<size_t> innermost_first(Indices strides);
+
+// Halves the dimension that is outermost on both sides until the tile fits. The runs of both sides stay long,
+// even if they lie along different dimensions.
+std::vector<int64_t> tile_shape_for(std::vector<int64_t> shape, Indices dst_strides, Indices src_strides,
+                                    int64_t max_elements);
+
 // Part of a region.
 struct Tile {
   Point dst_start;

@@ -1,5 +1,7 @@
 #include "mpi/directory.hpp"
 
+#include <futhark_rt/extension.h>
+
 #include <algorithm>
 
 #include "mpi/agreement.hpp"
@@ -27,13 +29,22 @@ PartEntry part_entry(const std::optional<LocalPart>& part) {
   if (entry.on_device ||
       count_regions(part->box(), part->box(), std::vector<int64_t>(part->origin.size())) == 0)
     return entry;
-  const uintptr_t first =
+  entry.address =
       futhark_rt_buffer_handle(view.buffer) + static_cast<uintptr_t>(view.offset * view.element_bytes);
-  if (const auto window = Window::holding(first)) {
+  if (const auto window = Window::holding(entry.address)) {
     entry.window = window->id();
-    entry.window_offset = static_cast<int64_t>(first - reinterpret_cast<uintptr_t>(window->data()));
+    entry.window_offset = static_cast<int64_t>(entry.address - reinterpret_cast<uintptr_t>(window->data()));
   }
   return entry;
+}
+
+// The kernel pins each run's pages by itself, on one thread.
+int64_t shortest_read(const Request& request, int64_t used_bytes) {
+  constexpr int64_t kLongRunBytes = 8 << 10;
+  const int mode = futhark_rt_optimisation_mode(request.context, "peer_reads");
+  if (mode < 0 || request.memory_limit - used_bytes < 4 * kReadPieceBytes) return 0;
+  if (mode > 0) return 1;
+  return device_info(request.context).threads == 1 ? kLongRunBytes : 0;
 }
 
 bool has_part(const RankEntry& entry) { return entry.dst.exists || entry.src.exists; }
@@ -59,9 +70,13 @@ const PartEntry* check_same_type(const std::vector<RankEntry>& entries, PartEntr
 
 }  // namespace
 
-RankEntry Directory::entry_of(const Request& request, std::string_view machine) {
+RankEntry Directory::entry_of(const Request& request, std::string_view machine, int64_t used_bytes) {
   return {request.messages_only ? 0 : std::hash<std::string_view>{}(machine) | 1,
-          static_cast<int>(request.periods->size()), part_entry(request.dst), part_entry(request.src)};
+          this_process(),
+          shortest_read(request, used_bytes),
+          static_cast<int>(request.periods->size()),
+          part_entry(request.dst),
+          part_entry(request.src)};
 }
 
 std::vector<int64_t> Directory::numbers_of(const Request& request, int dimensions) {
@@ -133,8 +148,9 @@ std::vector<Neighbour> Directory::neighbours_of(int rank) const {
     if (count == 0) return;
     if ((regions += count) > kMaxRegions)
       refuse("the periods cut what it sends and receives into more than {} boxes", kMaxRegions);
-    neighbours.push_back({sender == rank ? receiver : sender, sender == rank,
-                          find_regions(dst_box(receiver), src_box(sender), periods)});
+    std::vector<Region> common = find_regions(dst_box(receiver), src_box(sender), periods);
+    neighbours.push_back({sender == rank ? receiver : sender, sender == rank, route(sender, receiver, common),
+                          std::move(common)});
   };
   consider(rank, rank);
   for (int step = 1; step < size; ++step) {
@@ -144,14 +160,35 @@ std::vector<Neighbour> Directory::neighbours_of(int rank) const {
   return neighbours;
 }
 
-Route Directory::route(int sender, int receiver) const {
+Route Directory::route(int sender, int receiver, const std::vector<Region>& regions) const {
   const RankEntry& from = (*this)[sender];
   const RankEntry& to = (*this)[receiver];
   if (sender == receiver) return Route::own;
   if (from.machine == 0 || from.machine != to.machine || from.src.on_device || to.dst.on_device)
     return Route::message;
   if (from.src.window.bytes > 0) return Route::pull;
-  return to.dst.window.bytes > 0 ? Route::push : Route::ring;
+  if (to.dst.window.bytes > 0) return Route::push;
+  return is_worth_reading(sender, receiver, regions) ? Route::read : Route::ring;
+}
+
+bool Directory::is_worth_reading(int sender, int receiver, const std::vector<Region>& regions) const {
+  const int64_t shortest = (*this)[receiver].shortest_read;
+  const int64_t piece_elements = kReadPieceBytes / (*this)[sender].src.element_bytes;
+  if (shortest == 0 || piece_elements == 0) return false;
+  const PeerArray src = src_of(sender);
+  return std::all_of(regions.begin(), regions.end(), [&](const Region& region) {
+    return src.run_bytes(tile_shape_for(region.shape, dst_box(receiver).strides, src_box(sender).strides,
+                                        piece_elements)) >= shortest;
+  });
+}
+
+PeerArray Directory::src_of(int rank) const {
+  const RankEntry& entry = (*this)[rank];
+  return {entry.process, entry.src.address, entry.src.element_bytes, src_box(rank).strides};
+}
+
+void Directory::read_no_process() {
+  for (RankEntry& entry : entries_) entry.shortest_read = 0;
 }
 
 void Directory::share_no_memory() {

@@ -2,6 +2,7 @@
 // each other rank once, so planning takes time in proportion to their number.
 #pragma once
 
+#include "mpi/peer_memory.hpp"
 #include "mpi/request.hpp"
 #include "mpi/transport.hpp"
 #include "mpi/window.hpp"
@@ -15,12 +16,18 @@ struct PartEntry {
   futhark_rt_type type;
   int64_t element_bytes;
   std::array<char, 48> type_name;
+  uintptr_t address;      // of its first element, if that is on the host
   WindowId window;        // if it lies in one
   int64_t window_offset;  // of its first element, in bytes
 };
 
+// A piece that is read stays in the cache until it has been unpacked.
+inline constexpr int64_t kReadPieceBytes = 256 << 10;
+
 struct RankEntry {
   uint64_t machine;  // a hash of its name; 0 if the rank shares no memory
+  ProcessId process;
+  int64_t shortest_read;  // of the runs, in bytes, that it reads from other processes; 0 if it reads none
   int dimensions;
   PartEntry dst;
   PartEntry src;
@@ -30,6 +37,7 @@ enum class Route {
   own,      // within the rank
   message,  // packed, sent and unpacked
   ring,     // packed into the sender's window, and unpacked from there
+  read,     // the kernel packs it, out of the sender's ordinary memory, for the receiver to unpack
   pull,     // the receiver copies straight out of the sender's array
   push,     // the sender copies straight into the receiver's array
 };
@@ -38,12 +46,14 @@ enum class Route {
 struct Neighbour {
   int peer;
   bool is_receiver;  // the peer is
+  Route route;
   std::vector<Region> regions;
 };
 
 class Directory {
  public:
-  static RankEntry entry_of(const Request& request, std::string_view machine);
+  // `used_bytes` have been taken from the memory limit already.
+  static RankEntry entry_of(const Request& request, std::string_view machine, int64_t used_bytes = 0);
   // The boxes and the periods. A rank that has no part pads them to the others' dimensions.
   static std::vector<int64_t> numbers_of(const Request& request, int dimensions);
 
@@ -59,10 +69,13 @@ class Directory {
   // In an order that starts after `rank`, so that the ranks do not all turn to the same peer first. The rank
   // is its own neighbour once. Throws if its source overlaps another.
   std::vector<Neighbour> neighbours_of(int rank) const;
-  Route route(int sender, int receiver) const;
+  PeerArray src_of(int rank) const;
+  void read_no_process();
   void share_no_memory();
 
  private:
+  Route route(int sender, int receiver, const std::vector<Region>& regions) const;
+  bool is_worth_reading(int sender, int receiver, const std::vector<Region>& regions) const;
   Indices row(int rank, size_t index) const;
   Box box(int rank, size_t first_row) const;
 

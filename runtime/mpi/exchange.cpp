@@ -23,6 +23,7 @@ std::string_view name_of(const LinkSetup& link) {
   switch (link.route) {
     case Route::own: return "copy";
     case Route::ring: return "shared buffer";
+    case Route::read: return "reading";
     case Route::pull:
     case Route::push: return "window";
     case Route::message: break;
@@ -39,7 +40,7 @@ std::string describe_links(const Wiring& wiring) {
                     link.route == Route::own ? "within"
                     : link.sends             ? "to"
                                              : "from",
-                    link.peer, link.pieces.elements() * link.narrower().view.element_bytes, name_of(link));
+                    link.peer, link.pieces.elements() * link.travelling().view.element_bytes, name_of(link));
   return text + fmt::format("extra memory: {} bytes", wiring.extra_bytes);
 }
 

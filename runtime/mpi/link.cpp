@@ -41,23 +41,21 @@ bool fills_cache_lines(const futhark_rt_view& view) {
 }  // namespace
 
 Link::Link(RunState& run, LinkSetup setup)
-    : run_(run), setup_(std::move(setup)), innermost_first_(static_cast<size_t>(setup_.src.view.rank)) {
-  const auto stride = [&](size_t dim) { return std::abs(static_cast<double>(setup_.src.view.strides[dim])); };
-  std::iota(innermost_first_.rbegin(), innermost_first_.rend(), 0);
-  std::stable_sort(innermost_first_.begin(), innermost_first_.end(),
-                   [&](size_t a, size_t b) { return stride(a) < stride(b); });
-}
+    : run_(run),
+      setup_(std::move(setup)),
+      innermost_first_(
+          innermost_first({setup_.src.view.strides, static_cast<size_t>(setup_.src.view.rank)})) {}
 
 void Link::start() {
   setup_.pieces.rewind();
   done_ = settled_ = 0;
   if (setup_.route == Route::own) return;
-  for (int64_t piece = 0; piece < std::min(kSlots, setup_.pieces.count()); ++piece)
+  for (int64_t piece = 0; piece < std::min(kSlots, setup_.offers()); ++piece)
     leads() ? lead() : expect(piece);
 }
 
 bool Link::advance() {
-  const int64_t count = setup_.pieces.count();
+  const int64_t count = setup_.offers();
   if (setup_.route == Route::own) {
     if (done_ == count) return false;
     unless_failed([&] { copy_directly(); });
@@ -77,7 +75,7 @@ bool Link::advance() {
 }
 
 bool Link::is_finished() const {
-  if (done_ < setup_.pieces.count()) return false;
+  if (done_ < setup_.offers()) return false;
   if (setup_.route != Route::own && leads()) return settled_ == done_;
   return std::all_of(slots_.begin(), slots_.end(), [](const Slot& slot) { return slot.is_idle(); });
 }
@@ -115,13 +113,12 @@ void Link::expect(int64_t piece) {
 void Link::follow() {
   Slot& slot = slot_of(done_);
   if (slot.offer.bytes == 0) note_failed_peer();
-  const bool is_taken =
-      unless_failed([&] { setup_.packs() ? unpack(slot.offset, slot.offer.bytes) : copy_directly(); });
+  const bool is_taken = unless_failed([&] { take(slot); });
   if (setup_.route != Route::message) {
     slot.reply = {&slot.reply_byte, is_taken ? 1 : 0};
     run_.transport->send(slot.reply, setup_.peer, tag(true));
   }
-  if (done_ + kSlots < setup_.pieces.count()) expect(done_ + kSlots);
+  if (done_ + kSlots < setup_.offers()) expect(done_ + kSlots);
   ++done_;
 }
 
@@ -152,13 +149,27 @@ void Link::write(const Tile& tile, const Array& src) const {
   copy_array(run_.context, dst, src, setup_.streams && fills_cache_lines(dst.view));
 }
 
+void Link::take(const Slot& slot) {
+  if (setup_.packs()) return unpack(slot.offset, slot.offer.bytes);
+  setup_.peer_src ? read_peer() : copy_directly();
+}
+
+void Link::read_peer() {
+  auto* buffer = reinterpret_cast<std::byte*>(futhark_rt_buffer_handle(setup_.staging.packed));
+  for (int64_t piece = 0; piece < setup_.pieces.count(); ++piece)
+    setup_.pieces.next([&](const Tile& tile, int64_t) {
+      setup_.peer_src->read(buffer, tile.src_start, tile.shape);
+      write(tile, packed(tile, 0));
+    });
+}
+
 void Link::copy_directly() {
   setup_.pieces.next(
       [&](const Tile& tile, int64_t) { write(tile, tile_of(setup_.src, tile.src_start, tile.shape)); });
 }
 
 int64_t Link::pack(int64_t offset) {
-  const int64_t element_bytes = setup_.narrower().view.element_bytes;
+  const int64_t element_bytes = setup_.travelling().view.element_bytes;
   // Taking changed lines from another core's cache can be three times as slow as reading them from memory.
   const bool streaming = setup_.route == Route::ring && setup_.staging.slot_bytes >= kStreamedSlotBytes;
   const int64_t elements = setup_.pieces.next([&](const Tile& tile, int64_t before) {
@@ -173,7 +184,7 @@ int64_t Link::pack(int64_t offset) {
 }
 
 void Link::unpack(int64_t offset, int64_t bytes) {
-  const int64_t element_bytes = setup_.narrower().view.element_bytes;
+  const int64_t element_bytes = setup_.travelling().view.element_bytes;
   copy_staged(setup_.staging.packed, setup_.staging.sent, offset, bytes);
   setup_.pieces.next(
       [&](const Tile& tile, int64_t before) { write(tile, packed(tile, offset + before * element_bytes)); });
@@ -182,7 +193,7 @@ void Link::unpack(int64_t offset, int64_t bytes) {
 }
 
 Array Link::packed(const Tile& tile, int64_t offset) const {
-  Array array = setup_.narrower();
+  Array array = setup_.travelling();
   array.view.buffer = setup_.staging.packed;
   array.view.offset = offset / array.view.element_bytes;
   int64_t stride = 1;

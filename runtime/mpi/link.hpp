@@ -1,7 +1,7 @@
 // One direction between two ranks, while a redistribution runs.
 //
 // One end leads: it makes a piece ready in a slot and posts a message, and the other end takes the piece. On
-// the route `message` that message is the piece. On the others it only says where in the leader's window to
+// the route `message` that message is the piece. On the others it only says where in the leader's memory to
 // look, and the follower replies when it has finished there. There are two slots, so both ends work at once.
 //
 // A rank whose copy fails keeps to this order, and sends empty messages, so that its peers fail and do not
@@ -45,10 +45,15 @@ struct LinkSetup {
   Pieces pieces{};
   bool streams = false;  // writes the destination past the cache
   Staging staging{};
+  std::optional<PeerArray> peer_src{};  // at the receiver's end of the route `read`
 
   bool packs() const { return route == Route::message || route == Route::ring; }
-  // Pieces travel in the narrower of the two types.
-  const Array& narrower() const { return dst.view.element_bytes < src.view.element_bytes ? dst : src; }
+  // Pieces travel in the narrower of the two types, unless the kernel packs them.
+  const Array& travelling() const {
+    return route != Route::read && dst.view.element_bytes < src.view.element_bytes ? dst : src;
+  }
+  // A peer's memory is read in many pieces, and all of them on one offer.
+  int64_t offers() const { return route == Route::read ? 1 : pieces.count(); }
 };
 
 class Link {
@@ -86,7 +91,9 @@ class Link {
   void note_failed_peer();
 
   void write(const Tile& tile, const Array& src) const;
+  void take(const Slot& slot);
   void copy_directly();
+  void read_peer();
   int64_t pack(int64_t offset);
   void unpack(int64_t offset, int64_t bytes);
   Array packed(const Tile& tile, int64_t offset) const;
@@ -94,9 +101,9 @@ class Link {
 
   RunState& run_;
   LinkSetup setup_;
-  std::vector<size_t> innermost_first_;  // the source's dimensions, which is how a tile is packed
+  std::vector<size_t> innermost_first_;  // the source's dimensions
   std::array<Slot, kSlots> slots_;
-  int64_t done_ = 0;     // pieces that this end has worked on
+  int64_t done_ = 0;     // offers that this end has worked on
   int64_t settled_ = 0;  // of a leader's, those whose slot is free again
 };
 

@@ -54,6 +54,8 @@ struct PieceSizes {
   int64_t ring_bytes;
 };
 
+enum class Obstacle { none, cannot_read, cannot_map };
+
 class Planner {
  public:
   explicit Planner(Transport& transport) : transport_(transport), rank_(transport.rank()) {}
@@ -66,10 +68,14 @@ class Planner {
       transport_.all_gather(mine.data(), all.data(), static_cast<int>(mine.size() * sizeof(int64_t)));
     directory.set_numbers(std::move(all));
 
-    // Where the system keeps ranks from sharing memory, messages still work.
-    for (const Wiring before_links = wiring_; !connect(directory); wiring_ = before_links)
-      directory.share_no_memory();
-    return std::move(wiring_);
+    // Where the system keeps ranks from reading each other, windows may still work, and messages always do.
+    for (const Wiring before_links = wiring_;; wiring_ = before_links) {
+      switch (connect(directory)) {
+        case Obstacle::none: return std::move(wiring_);
+        case Obstacle::cannot_read: directory.read_no_process(); break;
+        case Obstacle::cannot_map: directory.share_no_memory(); break;
+      }
+    }
   }
 
  private:
@@ -80,7 +86,7 @@ class Planner {
     for (const auto* part : {&request_.dst, &request_.src})
       wiring_.uses_device = wiring_.uses_device || (*part && is_on_device((*part)->array));
     if (writes_over_source(request_)) read_from_a_copy(request_.src->array);
-    return Directory::entry_of(request_, transport_.machine());
+    return Directory::entry_of(request_, transport_.machine(), wiring_.extra_bytes);
   }
 
   void read_from_a_copy(Array& src) {
@@ -98,39 +104,42 @@ class Planner {
     src = copy;
   }
 
-  // False on every rank, if any could not make or map a window.
-  bool connect(const Directory& directory) {
+  // Every rank returns the worst that any has met.
+  Obstacle connect(const Directory& directory) {
     std::vector<Neighbour> neighbours;
     const std::vector<PieceSizes> sizes = together(transport_, [&] {
       neighbours = directory.neighbours_of(rank_);
-      return choose_piece_sizes(directory, neighbours);
+      if (std::any_of(neighbours.begin(), neighbours.end(), is_read_here))
+        wiring_.extra_bytes += kReadPieceBytes;
+      return choose_piece_sizes(neighbours);
     });
     std::shared_ptr<Window> ring;
     const std::vector<WindowId> rings = together(transport_, [&] {
       for (Neighbour& neighbour : neighbours) add_link(directory, std::move(neighbour), sizes);
       stage_messages();
+      stage_reads();
       ring = stage_rings();
       return ring ? ring->id() : WindowId{};
     });
-    const std::vector<int> mapped =
-        together(transport_, [&] { return static_cast<int>(map_peers(directory, rings)); });
+    const std::vector<Obstacle> obstacles = together(transport_, [&] {
+      if (!map_peers(directory, rings)) return Obstacle::cannot_map;
+      return can_read_peers() ? Obstacle::none : Obstacle::cannot_read;
+    });
     if (ring) ring->close_to_peers();
-    return std::count(mapped.begin(), mapped.end(), 0) == 0;
+    return *std::max_element(obstacles.begin(), obstacles.end());
   }
 
-  Route route_to(const Directory& directory, const Neighbour& neighbour) const {
-    return neighbour.is_receiver ? directory.route(rank_, neighbour.peer)
-                                 : directory.route(neighbour.peer, rank_);
+  static bool is_read_here(const Neighbour& neighbour) {
+    return neighbour.route == Route::read && !neighbour.is_receiver;
   }
 
   // Each link has slots of its own, so that none ever waits for another.
-  PieceSizes choose_piece_sizes(const Directory& directory, const std::vector<Neighbour>& neighbours) const {
+  PieceSizes choose_piece_sizes(const std::vector<Neighbour>& neighbours) const {
     int64_t slots = 0;
     int64_t ring_slots = 0;
     for (const Neighbour& neighbour : neighbours) {
-      const Route route = route_to(directory, neighbour);
-      if (route == Route::message) slots += kSlots;
-      if (route == Route::ring && neighbour.is_receiver) ring_slots += kSlots;
+      if (neighbour.route == Route::message) slots += kSlots;
+      if (neighbour.route == Route::ring && neighbour.is_receiver) ring_slots += kSlots;
     }
     const auto share = [](int64_t bytes, int64_t ways) {
       return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes / std::max<int64_t>(ways, 1))));
@@ -146,7 +155,7 @@ class Planner {
     const int receiver = neighbour.is_receiver ? neighbour.peer : rank_;
     const PartEntry& from = directory[sender].src;
     const PartEntry& to = directory[receiver].dst;
-    LinkSetup link{neighbour.peer, neighbour.is_receiver, directory.route(sender, receiver),
+    LinkSetup link{neighbour.peer, neighbour.is_receiver, neighbour.route,
                    receiver == rank_ ? request_.dst->array : array_of_peer(to, directory.dst_box(receiver)),
                    sender == rank_ ? request_.src->array : array_of_peer(from, directory.src_box(sender))};
     link.streams = !to.on_device && bytes_of(link.dst.view) >= kStreamingBytes;
@@ -155,12 +164,13 @@ class Planner {
                     [&](const Region& region) { return is_in_place(region, link.dst, link.src); });
     if (neighbour.regions.empty()) return;
 
-    const int64_t element_bytes = link.narrower().view.element_bytes;
+    const int64_t element_bytes = link.travelling().view.element_bytes;
     const bool on_device = from.on_device || to.on_device;
     int64_t wanted = INT64_MAX;
     if (link.route == Route::own && !on_device)
       wanted = kOwnPieceBytes * device_info(request_.context).threads;
     if (link.route == Route::ring) wanted = sizes[static_cast<size_t>(sender)].ring_bytes;
+    if (link.route == Route::read) wanted = kReadPieceBytes;
     if (link.route == Route::message) wanted = on_device ? kDeviceMessageBytes : kMessageBytes;
     int64_t room = INT64_MAX;
     const auto needs_slots_on = [&](int rank) {
@@ -181,6 +191,7 @@ class Planner {
       link.staging.slot_bytes =
           std::max(bytes, std::min((bytes + unit - 1) / unit * unit, room / unit * unit));
     }
+    if (is_read_here(neighbour)) link.peer_src = directory.src_of(sender);
     wiring_.links.push_back(std::move(link));
   }
 
@@ -215,6 +226,21 @@ class Planner {
       for (LinkSetup& link : wiring_.links)
         if (is_chosen(link)) link.staging.packed = packed, link.staging.sent = sent;
     }
+  }
+
+  // A link has finished with a piece before any other reads one, so they share a buffer.
+  void stage_reads() {
+    futhark_rt_buffer* buffer = nullptr;
+    for (LinkSetup& link : wiring_.links) {
+      if (!link.peer_src) continue;
+      if (buffer == nullptr) buffer = allocate(FUTHARK_RT_HOST, kReadPieceBytes);
+      link.staging.packed = link.staging.sent = buffer;
+    }
+  }
+
+  bool can_read_peers() const {
+    return std::all_of(wiring_.links.begin(), wiring_.links.end(),
+                       [](const LinkSetup& link) { return !link.peer_src || link.peer_src->is_readable(); });
   }
 
   // Null if none is needed, or none can be had. A peer then finds nothing to map.

@@ -224,6 +224,11 @@ TEST_CASE("Random decompositions give the gathered array", "[mpi]") {
   for (uint64_t seed = 1; seed <= 150; ++seed) check_decomposition(context, seed);
 }
 
+TEST_CASE("Random decompositions give the gathered array when every peer is read", "[mpi]") {
+  const futhark_rt::Context context(futhark_rt::Config().set("adapt_force", "peer_reads"));
+  for (uint64_t seed = 151; seed <= 250; ++seed) check_decomposition(context, seed);
+}
+
 TEST_CASE("Random decompositions give the gathered array from and to a device", "[device]") {
   world();
   for (const std::string& backend : support::available_gpus()) {

@@ -5,8 +5,8 @@
 #include "backends/cuda/parameter_counts.hpp"
 #include "backends/cuda/queue.hpp"
 #include "backends/cuda/small_transfers.hpp"
-#include "backends/gpu/forced.hpp"
 #include "backends/gpu/queue/replay_queue.hpp"
+#include "core/forced.hpp"
 #include "core/services.hpp"
 #include "embedded/small_transfers.cl.hpp"
 

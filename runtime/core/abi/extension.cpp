@@ -2,6 +2,7 @@
 #include <futhark_rt/extension.h>
 
 #include "core/abi/boundary.hpp"
+#include "core/forced.hpp"
 
 void futhark_rt_set_error(futhark_rt_context* context, const char* message) {
   if (context != nullptr && message != nullptr) context->errors.set(message);
@@ -9,6 +10,12 @@ void futhark_rt_set_error(futhark_rt_context* context, const char* message) {
 
 futhark_rt_space futhark_rt_buffer_space(const futhark_rt_buffer* buffer) {
   return buffer != nullptr && buffer->place.on_device ? FUTHARK_RT_DEVICE : FUTHARK_RT_HOST;
+}
+
+int futhark_rt_optimisation_mode(const futhark_rt_context* context, const char* name) {
+  using namespace futhark_rt::core;
+  if (context == nullptr || !context->context || !context->context->settings().adapt) return -1;
+  return name != nullptr && is_forced(context->context->settings(), name) ? 1 : 0;
 }
 
 futhark_rt_status futhark_rt_buffer_new_pinned(futhark_rt_context* context, size_t bytes,

@@ -4,7 +4,7 @@
 #include "backends/gpu/adapt/contest.hpp"
 #include "backends/gpu/adapt/trial.hpp"
 #include "backends/gpu/adapt/variant_source.hpp"
-#include "backends/gpu/forced.hpp"
+#include "core/forced.hpp"
 
 namespace futhark_rt::core::adapt {
 namespace {
