@@ -55,6 +55,9 @@ struct HostJob {
   }
 };
 
+// Up to here, copy_strided() moves a row without a call.
+inline constexpr int64_t kMaxShortRowBytes = 64;
+
 void copy_rows(const HostJob& job);
 void copy_fill(const HostJob& job);
 void copy_tiled(const HostJob& job);

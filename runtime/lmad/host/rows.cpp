@@ -46,6 +46,8 @@ void copy_rows(const HostJob& job) {
   const int64_t rows = layout.dims.count();
   if (job.streaming && rows >= 4 * job.wanted_pieces())
     return job.share(rows, [&](int64_t begin, int64_t end) { stream_short_rows(job, begin, end); });
+  constexpr int64_t kManyRows = 64;
+  if (!job.streaming && rows >= kManyRows && layout.element <= kMaxShortRowBytes) return copy_strided(job);
   if (!job.streaming && job.threads == nullptr) {
     Odometer at(layout.dims);
     for (int64_t row = 0; row < rows; ++row, at.advance())

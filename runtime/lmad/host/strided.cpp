@@ -15,6 +15,28 @@ void copy_block(std::byte* dst, const std::byte* src, Dim inner, Dim outer, size
                    Size == 0 ? element : Size);
 }
 
+// For elements of `Size` to 2 * `Size` bytes. Such rows mostly have a cache line each, so the time goes to
+// waiting for lines, unless many are asked for at once.
+template <size_t Size>
+void copy_short_rows(std::byte* dst, const std::byte* src, Dim inner, Dim outer, size_t element) {
+  constexpr int64_t kAhead = 12;
+  for (int64_t j = 0; j < outer.extent; ++j)
+    for (int64_t i = 0; i < inner.extent; ++i) {
+      std::byte* to = dst + j * outer.dst + i * inner.dst;
+      const std::byte* from = src + j * outer.src + i * inner.src;
+      if (i + kAhead < inner.extent) {
+        __builtin_prefetch(to + kAhead * inner.dst, 1);
+        __builtin_prefetch(from + kAhead * inner.src);
+      }
+      std::array<std::byte, Size> head;
+      std::array<std::byte, Size> tail;
+      std::memcpy(head.data(), from, Size);
+      std::memcpy(tail.data(), from + element - Size, Size);
+      std::memcpy(to, head.data(), Size);
+      std::memcpy(to + element - Size, tail.data(), Size);
+    }
+}
+
 auto block_kernel(int64_t element) {
   switch (element) {
     case 1: return copy_block<1>;
@@ -24,8 +46,10 @@ auto block_kernel(int64_t element) {
     case 8: return copy_block<8>;
     case 12: return copy_block<12>;
     case 16: return copy_block<16>;
-    default: return copy_block<0>;
+    default: break;
   }
+  if (element < 16 || element > kMaxShortRowBytes) return copy_block<0>;
+  return element <= 32 ? copy_short_rows<16> : copy_short_rows<32>;
 }
 
 }  // namespace

@@ -157,6 +157,15 @@ TEST_CASE("transpositions tall enough to be swept in bands conform", "[host]") {
   }
 }
 
+TEST_CASE("many short rows conform at every length", "[host]") {
+  const Context context(config_for("c", false));
+  for (int64_t bytes = 2; bytes <= 66; ++bytes) {
+    CAPTURE(bytes);
+    const Case rows{"", "", 1, {3, 45, bytes}, {5, {4000, 71, 1}}, {3000, {3400, -67, 1}}};
+    CHECK(passes(context, rows, {FUTHARK_RT_HOST, FUTHARK_RT_HOST}, 1));
+  }
+}
+
 TEST_CASE("a backend from outside conforms, and gets its memory back", "[host]") {
   ToyAccelerator toy;
   const futhark_rt_backend table = toy.table();
