@@ -10,7 +10,7 @@ namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 1";
+constexpr std::string_view kVariantFormat = "variants 2";
 // Reviews come at twice the age each time, so a program that never settles pays less and less.
 constexpr int64_t kFirstReviewNs = 250'000'000;
 constexpr int64_t kMaxReviewIntervalNs = 600'000'000'000;

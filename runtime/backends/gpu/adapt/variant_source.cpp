@@ -172,12 +172,19 @@ std::string variant_source(const VariantRequest& request) {
 
 std::vector<size_t> passed_arguments(const Traits& traits, const Guard& guard) {
   std::vector<size_t> passed;
+  std::vector<size_t> changing;
   size_t scalar = Guard::kFirstScalar;
   for (size_t i = 0; i < traits.parameters.size(); ++i) {
     const Parameter::Kind kind = traits.parameters[i].kind;
-    const bool is_fixed = kind != Parameter::Kind::pointer && guard.values.at(scalar++);
-    if (!is_fixed || kind == Parameter::Kind::real) passed.push_back(i);
+    if (kind != Parameter::Kind::pointer && !guard.values.at(scalar++)) {
+      changing.push_back(i);
+    } else if (kind != Parameter::Kind::integer) {
+      passed.push_back(i);
+    }
   }
+  // Last, beside the stamps' column. A CUDA graph takes 0.4 µs longer to queue for each launch whose changed
+  // arguments are not side by side.
+  passed.insert(passed.end(), changing.begin(), changing.end());
   return passed;
 }
 

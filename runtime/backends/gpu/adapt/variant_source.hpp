@@ -29,7 +29,8 @@ struct VariantRequest {
 // To follow the program's source without its kernels.
 std::string variant_source(const VariantRequest& request);
 
-// The indices of the kernel's arguments that a variant takes too: all but the integers that its guard fixes.
+// The indices of the kernel's arguments that a variant takes too, in its order: all but the integers that its
+// guard fixes.
 std::vector<size_t> passed_arguments(const Traits& traits, const Guard& guard);
 
 // Whether the guard fixes an argument that is a floating-point number.
