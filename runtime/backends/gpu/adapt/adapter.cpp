@@ -21,6 +21,13 @@ constexpr int64_t kAgePerTrialTime = 100;
 // and only a short kernel gains more than it may lose.
 constexpr int64_t kMaxEarlyNs = 16'000;
 
+// Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
+int64_t rough_now_ns() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1'000'000'000 + now.tv_nsec;
+}
+
 const Recipe* forced_recipe(const Settings& settings) {
   for (const Recipe& recipe : kRecipes)
     if (is_forced(settings, recipe.name)) return &recipe;
@@ -122,7 +129,7 @@ Variant* Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_
                          bool may_have_failed) {
   const Guard* guard = kernel.traits ? describer_.describe(*kernel.traits, launch, may_have_failed) : nullptr;
   if (guard == nullptr) return nullptr;
-  const int64_t now = now_ns();
+  const int64_t now = rough_now_ns();
   if (first_launch_ == 0) {
     first_launch_ = now;
     next_review_ = now + kFirstReviewNs;

@@ -36,7 +36,9 @@ void ReplayQueue::launch(Kernel& kernel, const futhark_rt_launch_desc& launch) {
   if (!may_hold_) return ForwardingQueue::launch(kernel, launch);
   const std::lock_guard lock(mutex_);
   throw_if_failed();
-  note_pause(clock_());
+  const int64_t now = clock_();
+  const size_t flushed_before = run_length_;
+  note_pause(now);
   int64_t& gain = gains_[&kernel];
   below().prepare(kernel, launch);
   // A batch that ends where a loop comes round has the same kernels as the next.
@@ -44,7 +46,7 @@ void ReplayQueue::launch(Kernel& kernel, const futhark_rt_launch_desc& launch) {
   held_.add(kernel, launch);
   if ((gain <= 0 && !forced_) || held_.size() >= 2 * batch_length(run_length_)) flush();
   last_gain_ = &gain;
-  last_launch_ = clock_();  // the driver's time is no pause
+  last_launch_ = run_length_ == flushed_before ? now : clock_();  // the driver's time is no pause
 }
 
 void ReplayQueue::submit() noexcept {
