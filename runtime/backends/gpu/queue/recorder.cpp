@@ -60,7 +60,10 @@ void QueueRecorder::record(Event&& event, EventLog::Sinks sinks, Timing timing, 
   // The log does not wait for timings: futhark autotune measures with it on.
   if (std::exchange(sinks.log, false)) services_.events().add(Event(event), {.log = true});
   if (!sinks) return work();
-  if (pending_.size() == kMaxPendingEvents) resolve();
+  if (pending_.size() == kMaxPendingEvents) {
+    queue_.submit();  // the device works through its backlog while the log takes the previous events
+    time_pending();
+  }
   // First, so that nothing can fail once the work is queued.
   pending_.reserve(kMaxPendingEvents);
   timers_.reserve(kMaxPendingEvents);
@@ -85,6 +88,17 @@ void QueueRecorder::note_wait() {
 }
 
 void QueueRecorder::resolve() {
+  time_pending();
+  hand_over();
+}
+
+void QueueRecorder::hand_over() noexcept {
+  for (Pending& timed : timed_) services_.events().add(std::move(timed.event), timed.sinks);
+  timed_.clear();
+}
+
+void QueueRecorder::time_pending() {
+  hand_over();
   if (pending_.empty()) return;
   queue_.finish();
   end_waits();
@@ -115,8 +129,8 @@ void QueueRecorder::resolve() {
       event.length = interval.length;
     }
     previous_end = event.start + event.length;
-    services_.events().add(std::move(event), sinks);
   }
+  std::swap(pending_, timed_);
 }
 
 }  // namespace futhark_rt::core

@@ -73,13 +73,16 @@ class QueueRecorder {
                 const futhark_rt_launch_desc& launch, bool stamped);
   void record(Event&& event, EventLog::Sinks sinks, Timing timing, FunctionRef<void()> work);
   void end_waits();
+  void time_pending();
+  void hand_over() noexcept;
 
   Services& services_;
   GpuDevice& device_;
   Queue& queue_;
   std::unique_ptr<StampedProgram> stamped_;
   std::vector<Pending> pending_;
-  size_t waited_for_ = 0;  // of pending_
+  size_t waited_for_ = 0;       // of pending_
+  std::vector<Pending> timed_;  // and not yet in the log
   std::vector<std::unique_ptr<Queue::Timer>> timers_;
   int64_t next_due_ = 0;
 };
