@@ -59,7 +59,8 @@ FUTHARK_RT_API void futhark_rt_raw_free(futhark_rt_context* context, futhark_rt_
 
 /* malloc(), after the context's pools have released their idle blocks. For when a plain malloc() has failed.
  */
-FUTHARK_RT_API void* futhark_rt_retry_malloc(futhark_rt_context* context, size_t bytes);
+FUTHARK_RT_API void* futhark_rt_retry_malloc(futhark_rt_context* context, size_t bytes)
+    __attribute__((malloc));
 
 typedef struct futhark_rt_raw_view {
   futhark_rt_space space;

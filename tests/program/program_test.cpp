@@ -96,7 +96,7 @@ TEST_CASE("strided uploads and copies of rank 9 are right") {
   CHECK(crossed == expected);
 }
 
-TEST_CASE("clearing the caches gives memory back") {
+TEST_CASE("clearing the caches gives memory back, and so does scratch that finds none") {
   if (on_gpu()) {
     WARN("skipped: device memory is not resident in this process");
     return;
@@ -105,6 +105,11 @@ TEST_CASE("clearing the caches gives memory back") {
   REQUIRE(session.ones(1000, 25'000) == 0);
   const int64_t before = support::process_status("VmRSS");
   CHECK(futhark_context_clear_caches(session.context) == 0);
+  CHECK(before - support::process_status("VmRSS") > 150 << 10);
+
+  REQUIRE(session.ones(1000, 25'000) == 0);
+  int64_t out = 0;
+  CHECK(futhark_entry_scratch(session.context, &out, int64_t{1} << 50) == FUTHARK_OUT_OF_MEMORY);
   CHECK(before - support::process_status("VmRSS") > 150 << 10);
 }
 

@@ -188,11 +188,19 @@ static inline void host_free(struct futhark_context* ctx, size_t size, const cha
   if (memory != NULL) futhark_rt_raw_free(ctx->rt, FUTHARK_RT_HOST, size, (futhark_rt_handle)memory);
 }
 
+/* Keeps what one thread writes out of the cache lines of the next array, which all threads may be reading. */
+#ifdef FUTHARK_BACKEND_multicore
+#define FUTHARK_RT_GLUE_SCRATCH_GAP 128
+#else
+#define FUTHARK_RT_GLUE_SCRATCH_GAP 0
+#endif
+
 /* Generated code releases this scratch with free(), and never needs its old contents. */
 static inline int lexical_realloc(struct futhark_context* ctx, unsigned char** memory, int64_t* capacity,
                                   int64_t size) {
   free(*memory);
-  *memory = size < INT64_MAX ? malloc((size_t)size) : NULL;
+  *memory = size < INT64_MAX ? malloc((size_t)size + FUTHARK_RT_GLUE_SCRATCH_GAP) : NULL;
+  if (*memory == NULL && size < INT64_MAX) *memory = futhark_rt_retry_malloc(ctx->rt, (size_t)size);
   *capacity = *memory != NULL ? size : 0;
   if (*memory != NULL) return FUTHARK_SUCCESS;
   lock_lock(&ctx->error_lock);
