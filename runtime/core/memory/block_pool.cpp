@@ -91,7 +91,7 @@ Handle BlockPool::allocate_unpooled(int64_t bytes) {
     lock.lock();
     make_room(bytes);
   }
-  void* memory = std::malloc(static_cast<size_t>(std::max<int64_t>(bytes, 1)));
+  void* memory = malloc_apart(static_cast<size_t>(bytes));
   if (memory == nullptr) throw Error(FUTHARK_RT_OUT_OF_MEMORY, "malloc failed");
   if (limit_ != 0) held_ += bytes;
   if (counts_unpooled_) count_use(reinterpret_cast<Handle>(memory), bytes);

@@ -49,7 +49,7 @@ class BlockPool {
 
   // Inline, because generated code allocates small arrays inside its loops.
   Handle allocate(size_t bytes) {
-    void* memory = is_uncounted(bytes) ? std::malloc(std::max<size_t>(bytes, 1)) : nullptr;
+    void* memory = is_uncounted(bytes) ? malloc_apart(bytes) : nullptr;
     return memory != nullptr ? reinterpret_cast<Handle>(memory) : allocate_or_explain(bytes);
   }
   void free(Handle memory, size_t bytes) noexcept {
@@ -66,6 +66,9 @@ class BlockPool {
     int64_t capacity;
   };
 
+  // A gap follows, so that a small array that all threads read shares no cache line with the next, which one
+  // of them may keep writing. Lines are fetched in pairs.
+  static void* malloc_apart(size_t bytes) { return std::malloc(bytes + 128); }
   bool is_uncounted(size_t bytes) const {
     return bytes < static_cast<size_t>(unpooled_bytes_) && !counts_unpooled_;
   }

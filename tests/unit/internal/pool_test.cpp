@@ -1,4 +1,5 @@
 #include <cstring>
+#include <map>
 
 #include "core/error.hpp"
 #include "core/memory/host_pages.hpp"
@@ -81,6 +82,20 @@ TEST_CASE_METHOD(Fixture, "a limit counts small blocks too, and can be used in f
   CHECK_FAILS_WITH(pool.allocate(16), "FUTHARK_RT_MEMORY_LIMIT");
   pool.free(all, 4 * kMiB);
   CHECK_NOTHROW(use_once(pool, 16));
+}
+
+TEST_CASE_METHOD(Fixture, "small blocks share no pair of cache lines", "[core]") {
+  for (const int64_t limit : {0, 1 << 20}) {
+    BlockPool pool(memory, "test", limit, 4096, events);
+    std::map<Handle, size_t> blocks;
+    for (size_t bytes = 1; bytes < 200; ++bytes) blocks[pool.allocate(bytes)] = bytes;
+    Handle last_used = 0;
+    for (const auto& [block, bytes] : blocks) {
+      CHECK(block / 128 > last_used / 128);
+      last_used = block + bytes - 1;
+      pool.free(block, bytes);
+    }
+  }
 }
 
 TEST_CASE_METHOD(Fixture, "a growing host array keeps the pages that it has", "[core]") {
