@@ -48,12 +48,18 @@ int32_t thread_lane() {
 }
 
 template <class Record>
-void Sink::keep(Chunks<Record> Shard::*list, Record& record) noexcept {
+void Sink::keep(Chunks<Record> Shard::*list, Record& record, bool displaces) noexcept {
   Shard& shard = shards_[static_cast<size_t>(thread_lane()) % shards_.size()];
   const std::lock_guard lock(shard.mutex);
   if (shard.room == 0 && room_.load(std::memory_order_relaxed) > 0) {
     const int64_t batch = limit_ / 4096 + 1;
     shard.room = std::clamp<int64_t>(room_.fetch_sub(batch, std::memory_order_relaxed), 0, batch);
+  }
+  if (shard.room == 0 && displaces && !shard.events.empty()) {
+    shard.events.back().pop_back();
+    if (shard.events.back().empty()) shard.events.pop_back();
+    ++shard.dropped;
+    ++shard.room;
   }
   Chunks<Record>& chunks = shard.*list;
   const bool full = chunks.empty() || chunks.back().size() == chunks.back().capacity();
@@ -65,13 +71,19 @@ void Sink::keep(Chunks<Record> Shard::*list, Record& record) noexcept {
   --shard.room;
 }
 
-void Sink::add(Event&& event) noexcept { keep(&Shard::events, event); }
+void Sink::add(Event&& event) noexcept {
+  constexpr int64_t kLongNs = 100'000;
+  const bool is_long = event.lane != kQueueLane && event.length >= kLongNs;
+  keep(is_long ? &Shard::long_events : &Shard::events, event, is_long);
+}
+
 void Sink::add(MemorySample sample) noexcept { keep(&Shard::samples, sample); }
 
 Sink::Contents Sink::drain() {
   Contents contents;
   for (Shard& shard : shards_) {
     const std::lock_guard lock(shard.mutex);
+    empty_into(contents.events, shard.long_events);
     empty_into(contents.events, shard.events);
     empty_into(contents.samples, shard.samples);
     contents.dropped += std::exchange(shard.dropped, 0);

@@ -12,7 +12,8 @@ namespace futhark_rt::core {
 int32_t thread_lane();
 
 // Holds up to `limit` records. Threads mostly write to different shards, so recording does not serialise
-// them.
+// them. A loop ends after the events inside it, which may have filled the sink, so a long event of the host
+// takes the place of the latest other one.
 class Sink {
  public:
   struct Contents {
@@ -36,12 +37,13 @@ class Sink {
     std::mutex mutex;
     int64_t room = 0;
     Chunks<Event> events;
+    Chunks<Event> long_events;
     Chunks<MemorySample> samples;
     int64_t dropped = 0;
   };
 
   template <class Record>
-  void keep(Chunks<Record> Shard::*list, Record& record) noexcept;
+  void keep(Chunks<Record> Shard::*list, Record& record, bool displaces = false) noexcept;
 
   int64_t limit_;
   std::atomic<int64_t> room_;

@@ -1,5 +1,6 @@
 #include "core/profile/spans.hpp"
 
+#include "core/profile/sink.hpp"
 #include "support/support.hpp"
 
 using namespace futhark_rt::core;
@@ -23,4 +24,15 @@ TEST_CASE("a span gains the device time of what it queued, and of nothing else",
   CHECK(events[4].length == 10);
   CHECK(events[8].length == 100);
   CHECK(std::get<SpanDetails>(*events[8].details).device_length == 20);
+}
+
+TEST_CASE("a full profile keeps the long loop that ends after its short copies", "[core]") {
+  Sink sink(300);
+  for (int64_t i = 1; i <= 1000; ++i) sink.add(Event{Category::copy, "copy", nullptr, 100 * i, 50, {}, 1});
+  for (int i = 0; i < 50; ++i) sink.add(Event{Category::task, "loop", nullptr, 0, 1'000'000, {}, 1});
+  const Sink::Contents kept = sink.drain();
+  REQUIRE(kept.events.size() == 300);
+  CHECK(kept.events[49].category == Category::task);
+  CHECK(kept.events.back().start == 100 * 250);
+  CHECK(kept.dropped == 750);
 }
