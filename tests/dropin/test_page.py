@@ -10,8 +10,8 @@ from profiles import HOSTILE, entry, event, loop, ours, stock
 
 pytestmark = pytest.mark.full
 
-# Runs in the page, after its own scripts, and leaves its observations in the title.
-PROBE = """<script>
+# Runs in the page, after its own scripts, and leaves its observations in the title. The block keeps its names its own.
+PROBE = """<script>{
 const canvas = byId("timeline"), box = canvas.getBoundingClientRect(), seen = {};
 const at = (x, y) => ({clientX: box.left + x, clientY: box.top + y, bubbles: true, cancelable: true});
 const texts = selector => [...document.querySelectorAll(selector)].map(element => element.textContent);
@@ -19,7 +19,7 @@ const opacity = (x, y) => canvas.getContext("2d").getImageData(x, y, 1, 1).data[
 %s
 seen.images = document.images.length;
 document.title = encodeURIComponent(JSON.stringify(seen));
-</script>"""
+}</script>"""
 
 
 def observe(folder, document, script):
