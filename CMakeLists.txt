@@ -38,6 +38,7 @@ include(cmake/Embed.cmake)
 include(cmake/FutharkLibrary.cmake)
 include(cmake/Unity.cmake)
 
+add_subdirectory(runtime/ir)
 add_subdirectory(runtime)
 add_subdirectory(runtime/mpi)
 add_subdirectory(tools)

@@ -1,5 +1,4 @@
-// C source as tokens. Every edit finds its place among them, so that no string, comment or part of a longer
-// name can be taken for what the edit looks for.
+// Patterns of tokens, by which the wrapper's required edits find their places.
 #pragma once
 
 #include <span>
@@ -7,22 +6,14 @@
 #include <string_view>
 #include <vector>
 
+#include "ir/tokens.hpp"
+
 namespace futhark_rt::cc {
 
-struct Token {
-  enum class Kind { identifier, number, literal, punctuation, comment, directive };
-
-  std::string_view text;  // points into the source
-  Kind kind;
-
-  bool is_identifier() const { return kind == Kind::identifier; }
-  bool operator==(std::string_view other) const { return text == other; }
-};
-
-using Tokens = std::span<const Token>;
-
-// Accepts any bytes. A directive is one token, and an unclosed literal ends with its line.
-std::vector<Token> tokenize(std::string_view source);
+using ir::text_of;
+using ir::Token;
+using ir::tokenize;
+using ir::Tokens;
 
 // A pattern is tokens with a space between them, where "$" stands for any identifier.
 bool starts_with(Tokens tokens, std::string_view pattern);
@@ -43,8 +34,5 @@ inline std::vector<Tokens> arguments(Tokens tokens) {
 }
 // The tokens of `all` from the start of `part` on.
 inline Tokens from(Tokens all, Tokens part) { return {part.data(), all.data() + all.size()}; }
-
-// The source's own text from the first token to the last.
-std::string_view text_of(Tokens tokens);
 
 }  // namespace futhark_rt::cc

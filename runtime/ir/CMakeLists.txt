@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(futhark_rt_ir STATIC ${sources})
+target_include_directories(futhark_rt_ir PUBLIC ..)
+target_link_libraries(futhark_rt_ir PUBLIC futhark_rt_headers_only)
+target_compile_options(futhark_rt_ir PRIVATE -ffunction-sections -fdata-sections)
+futhark_rt_unity(futhark_rt_ir)
