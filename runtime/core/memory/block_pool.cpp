@@ -162,7 +162,7 @@ void BlockPool::free_counted(Handle memory, size_t request) noexcept {
   if (is_inherited()) return;
   if (bytes < unpooled_bytes_) {
     count_use(memory, -bytes);
-    std::free(reinterpret_cast<void*>(memory));
+    free_apart(memory);
     if (limit_ == 0) return;
     const std::lock_guard lock(mutex_);
     held_ -= bytes;

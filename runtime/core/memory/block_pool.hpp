@@ -53,7 +53,7 @@ class BlockPool {
     return memory != nullptr ? reinterpret_cast<Handle>(memory) : allocate_or_explain(bytes);
   }
   void free(Handle memory, size_t bytes) noexcept {
-    if (is_uncounted(bytes)) return std::free(reinterpret_cast<void*>(memory));
+    if (is_uncounted(bytes)) return free_apart(memory);
     free_counted(memory, bytes);
   }
   void clear() noexcept;
@@ -67,8 +67,19 @@ class BlockPool {
   };
 
   // A gap follows, so that a small array that all threads read shares no cache line with the next, which one
-  // of them may keep writing. Lines are fetched in pairs.
-  static void* malloc_apart(size_t bytes) { return std::malloc(bytes + 128); }
+  // of them may keep writing. Lines are fetched in pairs. The block starts a line, or JAX would copy it, and
+  // the byte before it says how far that is from malloc's address: aligned_alloc() is several times slower.
+  static void* malloc_apart(size_t bytes) {
+    auto* start = static_cast<uint8_t*>(std::malloc(64 + bytes + 128));
+    if (start == nullptr) return nullptr;
+    const auto lead = static_cast<uint8_t>(64 - reinterpret_cast<Handle>(start) % 64);
+    start[lead - 1] = lead;
+    return start + lead;
+  }
+  static void free_apart(Handle memory) {
+    auto* block = reinterpret_cast<uint8_t*>(memory);
+    if (block != nullptr) std::free(block - block[-1]);
+  }
   bool is_uncounted(size_t bytes) const {
     return bytes < static_cast<size_t>(unpooled_bytes_) && !counts_unpooled_;
   }
