@@ -1,161 +1,88 @@
-"""Compiles a Futhark program into a shared library, through a cache.
-
-The folder programs-1 of the cache holds a folder for each combination of source path, backend and tools. That has
-a library and a record: a checksum line, then JSON with the manifest and the checksums of the library and sources.
-"""
+"""Compiles a Futhark program into a shared library, through the cache, and maps that into the process."""
 
 from __future__ import annotations
 
 import contextlib
-import fcntl
-import hashlib
+import ctypes
+import dataclasses
 import json
-import os
-import shlex
-import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from . import _native
-from ._commands import FOLDER
+from . import _cache, _native, _toolchain
+from ._sources import Sources, checksum
 
 Manifest = dict[str, Any]
 
-_CACHE_BYTES = 256 << 20
-_WRAPPER = FOLDER / "futhark-rt-cc"
+
+@dataclasses.dataclass(frozen=True)
+class Built:
+    library: Path  # the name that the loader knows it by; the file may be gone
+    manifest: Manifest
+    sources: Sources
 
 
-class CompileError(_native.Error):
-    """A program could not be compiled. The message is the compiler's."""
+def build(program: Path | Sources, backend: str, compiler: Path, cache_dir: str | None) -> Built:
+    tools = _toolchain.describe(backend, compiler)
+    name = str(program) if isinstance(program, Path) else (Path(program.main).name, program.checksum())
+    with _cache.entry(tools and checksum(repr((name, tools)).encode()), cache_dir) as folder:
+        if folder and (found := _cache.read(folder)) and (sources := _unchanged(program, found[0]["sources"])):
+            record, library = found
+        else:
+            library, manifest, sources = compile_library(program, backend, compiler)
+            checksums = {path: checksum(text) for path, text in sources.files.items()}
+            record = {"sources": checksums, "library": checksum(library), "manifest": manifest}
+            if folder and not _cache.write(folder, record, library):
+                folder = None
+        return Built(map_library(library, folder and _cache.path_of(folder, record)), record["manifest"], sources)
 
 
-def find_compiler(name: str | os.PathLike[str] | None) -> Path:
-    wanted = os.fspath(name or os.environ.get("FUTHARK") or "futhark")
-    found = shutil.which(wanted)
-    if found is None:
-        raise CompileError(f"the Futhark compiler '{wanted}' was not found: set FUTHARK, or pass compiler=")
-    return Path(found).absolute()
+def compile_library(program: Path | Sources, backend: str, compiler: Path) -> tuple[bytes, Manifest, Sources]:
+    with tempfile.TemporaryDirectory(prefix="futhark-rt-") as scratch:
+        stem = Path(scratch, "program")
+        sources = _generate(program, backend, compiler, stem)
+        flags = [*_toolchain.c_flags(backend), "-fPIC", "-fno-semantic-interposition", "-shared"]
+        _toolchain.run(_toolchain.WRAPPER, *flags, f"{stem}.c", "-o", f"{stem}.so")
+        return stem.with_suffix(".so").read_bytes(), json.loads(stem.with_suffix(".json").read_bytes()), sources
 
 
-@contextlib.contextmanager
-def library_of(source: Path, backend: str, compiler: Path, cache_dir: str | None) -> Iterator[tuple[Path, Manifest]]:
-    """Gives the library and its manifest. The file stays in place until the block ends."""
-    # Futhark's own flags: the host code of a GPU program is not worth more.
-    flags = shlex.split(os.environ.get("CFLAGS") or f"-std=c99 {'-O3' if backend in ('c', 'multicore') else '-O'}")
-    c_compiler = shutil.which(os.environ.get("FUTHARK_RT_CC") or "cc")
-    tools = [_identity(tool) for tool in (compiler, c_compiler, _WRAPPER, _native.__file__)]
-    key = _checksum(repr((str(source), backend, flags, tools, os.uname().machine)).encode())
-    with _workplace(key, cache_dir) as folder:
-        record = _valid_record(folder) or _compile(source, backend, compiler, flags, folder)
-        yield folder / f"{record['library']}.so", record["manifest"]
-
-
-def _identity(tool: str | Path | None) -> object:
-    if tool is None:
-        return None
-    status = os.stat(tool)
-    return os.path.realpath(tool), status.st_size, status.st_mtime_ns
-
-
-def _checksum(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
-
-
-def _checksums(paths: Iterable[str]) -> dict[str, str]:
-    return {path: _checksum(Path(path).read_bytes()) for path in paths}
-
-
-def _cache_folder(chosen: str | None) -> Path | None:
-    """The folder of the kernel cache, by its rules: code is loaded only from where no other user can write."""
-    if chosen in ("", "off"):
-        return None
-    bases = [base for base in (os.environ.get("XDG_CACHE_HOME", ""), os.path.expanduser("~/.cache")) if base[:1] == "/"]
-    if not chosen and not bases:
-        return None
-    root = Path(chosen or f"{bases[0]}/futhark-rt").absolute()
-    for folder in (root, root / "programs-1"):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-        if status.st_uid != os.geteuid() or status.st_mode & 0o022:
-            return None
-    return folder
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[bool]:
-    """Says whether the folder is still there, since its last holder may have removed it."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, mode)
-        yield os.fstat(descriptor).st_nlink > 0
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if the process has forked meanwhile
-        os.close(descriptor)
-
-
-@contextlib.contextmanager
-def _workplace(key: str, cache_dir: str | None) -> Iterator[Path]:
-    """A folder that no other thread or process is using: the cache's, or failing that a temporary one."""
-    with contextlib.ExitStack() as stack:
-        folder = None
+def map_library(contents: bytes, path: Path | None) -> Path:
+    """Loads a library for good: from its path if it can, as it cannot on a disk that is mounted noexec."""
+    # The loader knows a library by its name, and would go on using one that has been rebuilt since.
+    if path and _mapped.setdefault(path, checksum(contents)) == checksum(contents):
         with contextlib.suppress(OSError):
-            if cache := _cache_folder(cache_dir):
-                (cache / key).mkdir(mode=0o700, exist_ok=True)
-                if stack.enter_context(_locked(cache / key)) and os.access(cache / key, os.W_OK):
-                    os.utime(cache / key)
-                    folder = cache / key
-                    stack.callback(_trim, cache)
-        yield folder or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="futhark-rt-")))
+            ctypes.CDLL(str(path))
+            return path
+    with tempfile.TemporaryDirectory(prefix="futhark-rt-") as folder:
+        copy = Path(folder, path.name if path else "program.so")
+        copy.write_bytes(contents)
+        try:
+            ctypes.CDLL(str(copy))
+        except OSError as error:
+            raise _native.Error(str(error).replace(str(copy), str(path or copy))) from None
+        return copy
 
 
-def _trim(cache: Path) -> None:
+def _unchanged(program: Path | Sources, checksums: dict[str, str]) -> Sources | None:
+    if isinstance(program, Sources):
+        return program
     with contextlib.suppress(OSError):
-        total = 0
-        for folder in sorted(cache.iterdir(), key=os.path.getmtime, reverse=True):
-            total += sum(file.stat().st_size for file in folder.iterdir())
-            if total > _CACHE_BYTES:
-                with contextlib.suppress(OSError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    shutil.rmtree(folder)
-
-
-def _valid_record(folder: Path) -> dict[str, Any] | None:
-    with contextlib.suppress(OSError, ValueError):
-        checksum, _, text = (folder / "record").read_bytes().partition(b"\n")
-        if checksum.decode() == _checksum(text):
-            record: dict[str, Any] = json.loads(text)
-            library = (folder / f"{record['library']}.so").read_bytes()
-            if _checksums(record["sources"]) == record["sources"] and _checksum(library) == record["library"]:
-                return record
+        files = {path: Path(path).read_bytes() for path in checksums}
+        if all(checksum(text) == checksums[path] for path, text in files.items()):
+            return Sources(str(program), files)
     return None
 
 
-def _run(*command: str | Path) -> bytes:
-    result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if result.returncode != 0:
-        said = (result.stdout + result.stderr).decode(errors="replace").strip()
-        raise CompileError(said or f"{command[0]} failed with status {result.returncode}")
-    return result.stdout
+def _generate(program: Path | Sources, backend: str, compiler: Path, stem: Path) -> Sources:
+    if isinstance(program, Sources):
+        with program.written() as (folder, main):
+            _toolchain.run(compiler, backend, "--library", main, "-o", stem, folder=folder)
+        return program
+    # In place, so that messages and profiles name the real files.
+    sources = Sources.of_file(program, compiler)
+    _toolchain.run(compiler, backend, "--library", program, "-o", stem)
+    return sources if sources.is_current() else _generate(sources, backend, compiler, stem)
 
 
-def _compile(source: Path, backend: str, compiler: Path, flags: list[str], folder: Path) -> dict[str, Any]:
-    # Read first, so that an edit made during the build costs another build and is never missed.
-    own = _checksums([str(source)])
-    imports = [os.fsdecode(line) for line in _run(compiler, "imports", source).splitlines()]
-    sources = _checksums(imports) | own
-    with tempfile.TemporaryDirectory(prefix="futhark-rt-") as scratch:
-        program = Path(scratch, "program")
-        _run(compiler, backend, "--library", source, "-o", program)
-        _run(_WRAPPER, *flags, "-fPIC", "-fno-semantic-interposition", "-shared", f"{program}.c", "-o", f"{program}.so")
-        library = program.with_suffix(".so").read_bytes()
-        manifest = json.loads(program.with_suffix(".json").read_bytes())
-    # Removed, not overwritten, since another process may have the old library mapped.
-    for old in folder.iterdir():
-        old.unlink()
-    record: dict[str, Any] = {"sources": sources, "library": _checksum(library), "manifest": manifest}
-    text = json.dumps(record).encode()
-    (folder / f"{record['library']}.so").write_bytes(library)
-    (folder / "record").write_bytes(_checksum(text).encode() + b"\n" + text)
-    return record
+_mapped: dict[Path, str] = {}

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from . import _native
@@ -22,9 +22,9 @@ _DEFAULT_STREAM = 1
 _NO_ORDERING = -1
 
 
-# A buffer or a DLPack capsule; the stream where its owner queues work, if that is known; whether it is read-only; and
-# the name of its elements, in place of the carrier's. A named tuple is slow to make.
-Lent = tuple[object, int | None, bool, str | None]
+# A buffer or a DLPack capsule; the stream where its owner queues work, if that is known; whether it is read-only, and
+# its NumPy dtype, each where the carrier cannot say. A named tuple is slow to make.
+Lent = tuple[object, int | None, bool | None, object]
 
 
 def _class(module: str, name: str) -> Any:
@@ -52,6 +52,8 @@ def _lender_of(kind: type) -> Callable[[Any], Lent | None]:
         if kind is cupy.ndarray and not cupy.cuda.runtime.is_hip:
             _native.add_cupy_shortcut(kind, cupy.cuda.get_current_stream)
         return _lend_cupy
+    if issubclass(kind, memoryview):
+        return _lend_memoryview
     return _lend_numpy if issubclass(kind, _class("numpy", "ndarray")) else _lend_dlpack
 
 
@@ -73,7 +75,12 @@ def _lend_cupy(array: Any) -> Lent:
 def _lend_numpy(array: Any) -> Lent:
     if array.dtype.hasobject:
         raise TypeError("its elements are Python objects")
-    return array.view(f"V{array.itemsize}"), None, False, str(array.dtype)
+    return array.view(f"V{array.itemsize}"), None, None, array.dtype
+
+
+def _lend_memoryview(view: memoryview) -> Lent | None:
+    is_of_records = view.format.startswith("T") and hasattr(view.obj, "dtype")
+    return (view, None, None, cast(Any, view.obj).dtype) if is_of_records else None
 
 
 def _lend_dlpack(array: Any) -> Lent | None:
@@ -84,7 +91,62 @@ def _lend_dlpack(array: Any) -> Lent | None:
         capsule = array.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # how the standard has a consumer find a producer from before version 1
         capsule = array.__dlpack__(**options)
-    return capsule, None, _is(array, "jax", "Array"), None
+    return capsule, None, _is(array, "jax", "Array") or None, None
+
+
+def refuse_masked(value: object) -> None:
+    kind: type = type(value)
+    if _has_mask(kind):
+        raise TypeError("it is a masked array, and the mask would be lost: fill it first, or pass its data")
+
+
+@functools.lru_cache(64)
+def _has_mask(kind: type) -> bool:
+    if issubclass(kind, _class("numpy", "ndarray")):
+        return hasattr(kind, "mask")  # NumPy's own, and Astropy's
+    return issubclass(kind, _class("torch.masked", "MaskedTensor"))
+
+
+def keep(owner: Any) -> Callable[[], None] | None:
+    """Holds on to a tensor's storage, and gives a function that raises if its memory has moved even so."""
+    if not _is(owner, "torch", "Tensor"):
+        return None
+    storage = owner.untyped_storage()
+    address = storage.data_ptr()
+    if owner.is_cpu and storage.resizable():
+        torch = sys.modules["torch"]
+        torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()  # which stops it from being resized
+
+    def check() -> None:
+        if storage.data_ptr() != address:
+            raise BufferError("this shared a tensor's memory, which PyTorch has moved since: pass a clone() of it")
+
+    return check
+
+
+@functools.lru_cache(64)
+def field_spans(dtype: Any) -> tuple[tuple[int, int], ...] | None:
+    """The offset and length of each run of bytes that a record's fields fill, or None if they leave no gaps."""
+    if dtype.names is None:
+        return None
+    spans: list[tuple[int, int]] = []
+    for start, length in sorted(_filled(dtype, 0)):
+        if spans and start <= sum(spans[-1]):
+            spans[-1] = (spans[-1][0], max(spans[-1][1], start + length - spans[-1][0]))
+        elif length > 0:
+            spans.append((start, length))
+    return None if spans == [(0, dtype.itemsize)] else tuple(spans)
+
+
+def _filled(dtype: Any, offset: int) -> Iterator[tuple[int, int]]:
+    if dtype.names is not None:
+        for name in dtype.names:
+            yield from _filled(dtype.fields[name][0], offset + dtype.fields[name][1])
+    elif dtype.base.itemsize > 0 and field_spans(dtype.base) is not None:  # an array of records in a field
+        for start in range(offset, offset + dtype.itemsize, dtype.base.itemsize):
+            yield from _filled(dtype.base, start)
+    else:
+        yield offset, dtype.itemsize
 
 
 def numpy_dtype(dtype: Any) -> Any:
@@ -158,10 +220,20 @@ def from_numpy(array: NDArray[Any]) -> _native.Array:
     return _native.dense_array(array, None, True)
 
 
+def _refuse_masked_parts(values: Any, rank: int) -> None:
+    for part in {type(value): value for value in values}.values():
+        refuse_masked(part)
+    for part in values if rank > 1 else ():
+        if isinstance(part, list | tuple):
+            _refuse_masked_parts(part, rank - 1)
+
+
 def from_sequence(values: Any, element: str, rank: int) -> NDArray[Any]:
     """Nested lists as an array. Like scalars, they may lose precision but not change their kind."""
     import numpy
 
+    if "numpy.ma" in sys.modules:
+        _refuse_masked_parts(values, rank)
     found = numpy.asarray(values)
     if found.size == 0:
         return numpy.empty(found.shape + (0,) * (rank - found.ndim), element)

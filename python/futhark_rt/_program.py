@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import errno
 import operator
 import os
@@ -9,8 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _build, _native
-from ._context import Context, Recipe
+from . import _native, _pickles, _toolchain
+from ._context import Context, Origin, Recipe
+from ._sources import Sources
 from ._values import Types
 
 
@@ -19,8 +21,8 @@ class Program:
 
     __slots__ = ("_context", "__dict__", "__weakref__")
 
-    def __init__(self, context: Context) -> None:
-        self._context = context
+    def __init__(self, context: Context | Origin) -> None:
+        self._context = context = context.start() if isinstance(context, Origin) else context
         types = Types(context)
         vars(self).update({name: _entry_point(context, name, types) for name in context.manifest["entry_points"]})
 
@@ -29,7 +31,7 @@ class Program:
         return entry
 
     def __reduce__(self) -> tuple[object, ...]:
-        return Program, (self._context,)
+        return _pickles.reduce("program", self._context.origin())
 
     def __repr__(self) -> str:
         context = self._context
@@ -48,7 +50,8 @@ def clear_caches(program: Program | None = None) -> None:
         program._context.library.clear_caches()
 
 
-def _entry_point(context: Context, name: str, types: Types | None = None) -> _native.Function:
+def _entry_point(context: Context | Origin, name: str, types: Types | None = None) -> _native.Function:
+    context = context.start() if isinstance(context, Origin) else context
     types = types or Types(context)
     entry = context.manifest["entry_points"][name]
     # From Futhark 0.26.1 there is one output, and a tuple is a record.
@@ -58,7 +61,19 @@ def _entry_point(context: Context, name: str, types: Types | None = None) -> _na
         for number, parameter in enumerate(entry["inputs"], 1)
     ]
     results = [types[output["type"]] for output in outputs]
-    return context.library.function(name, entry["cfun"], results, parameters, (_entry_point, (context, name)))
+    return context.library.function(name, entry["cfun"], results, parameters, _Entry(context, name))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Entry:
+    context: Context
+    name: str
+
+    def reduce(self) -> tuple[object, ...]:
+        return _pickles.reduce("entry point", self.context.origin(), self.name)
+
+
+_pickles.readers |= {"program": Program, "entry point": _entry_point}
 
 
 def load(
@@ -76,18 +91,44 @@ def load(
     of docs/configuration.md, such as `threads=4` or `device="#1"`. Each call gives a program a context of its own.
     """
     file = Path(path).absolute()
-    if backend is not None and backend not in _native.backends:
-        raise ValueError(f"backend is {backend!r}, not one of {', '.join(_native.backends)}")
     if not file.is_file():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), os.fspath(path))
     is_source = file.suffix == ".fut"
     if not is_source and ".so" not in file.suffixes:
         raise ValueError(f"{path} is neither a .fut file nor a .so file")
-    recipe = Recipe(
-        file,
+    found = _toolchain.find_compiler(compiler) if is_source else None
+    return Program(Context(_recipe(file, backend, found, params, settings)))
+
+
+def compile(
+    source: str,
+    backend: str | None = None,
+    *,
+    compiler: str | os.PathLike[str] | None = None,
+    params: Mapping[str, int] | None = None,
+    **settings: str | int | os.PathLike[str],
+) -> Program:
+    """As load(), for a program in a string. What it imports is looked for from the current folder."""
+    if not isinstance(source, str):
+        raise TypeError(f"source must be the text of a program, not {type(source).__name__}: load() takes a path")
+    found = _toolchain.find_compiler(compiler)
+    text = Sources.of_text(source.removeprefix("\ufeff").encode(), found)
+    return Program(Context(dataclasses.replace(_recipe(Path(text.main), backend, found, params, settings), text=text)))
+
+
+def _recipe(
+    path: Path,
+    backend: str | None,
+    compiler: Path | None,
+    params: Mapping[str, int] | None,
+    settings: Mapping[str, object],
+) -> Recipe:
+    if backend is not None and backend not in _native.backends:
+        raise ValueError(f"backend is {backend!r}, not one of {', '.join(_native.backends)}")
+    return Recipe(
+        path,
         backend,
-        _build.find_compiler(compiler) if is_source else None,
+        compiler,
         tuple((key, str(int(value) if isinstance(value, bool) else value)) for key, value in settings.items()),
         tuple((name, operator.index(value)) for name, value in (params or {}).items()),
     )
-    return Program(Context(recipe))

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from . import _native
-from ._context import Context
+from . import _native, _pickles
+from ._context import Context, Origin
 from ._native import Handle
 
 _UNIT_NAMES = ("()", "{}")
@@ -29,6 +29,9 @@ class Variant:
     def __hash__(self) -> int:
         return hash((self.name, self.payload))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return _pickles.reduce("variant", None, self.name, *self.payload)
+
     def __repr__(self) -> str:
         return f"Variant({', '.join(map(repr, (self.name, *self.payload)))})"
 
@@ -36,47 +39,95 @@ class Variant:
 class Opaque:
     """A value that stays in its program: one of an abstract type, or an array of compound values."""
 
-    def __init__(self, codec: Codec, handle: Handle) -> None:
-        self._codec = codec
-        self._handle = handle
+    def __init__(self, name: str, held: tuple[Codec, Handle] | bytes, origin: Origin | None = None) -> None:
+        """One that was unpickled has an origin, and is bytes until a program first takes it."""
+        self._name = name
+        self._held = held
+        self._origin = origin
 
     def __repr__(self) -> str:
-        return f"<futhark_rt.Opaque {self._codec.name}>"
+        return f"<futhark_rt.Opaque {self._name}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _restore, (self._codec.context, self._codec.name, self._codec.store(self._handle))
+        origin = self._origin or self._open()[0].context.origin(self._name)
+        return _pickles.reduce("opaque", origin, self._name, self._stored())
+
+    def __eq__(self, other: object) -> bool:
+        if other is self or other is None:
+            return other is self
+        raise TypeError(f"{self._name} is opaque, and cannot be compared")
+
+    __hash__ = object.__hash__
 
     def __bool__(self) -> bool:
-        return not isinstance(self._codec, ArrayCodec) or len(self) > 0
+        return not isinstance(self._open()[0], ArrayCodec) or len(self) > 0
 
     def __len__(self) -> int:
-        return self._as_array().shape(self._handle)[0]
+        codec, handle = self._as_array()
+        return codec.shape(handle)[0]
 
     def __getitem__(self, index: int | tuple[int, ...]) -> Any:
         """One element of an array, given an index for each dimension."""
-        return self._as_array().element(self._handle, index if isinstance(index, tuple) else (index,))
+        codec, handle = self._as_array()
+        return codec.element(handle, index if isinstance(index, tuple) else (index,))
 
     @property
     def shape(self) -> tuple[int, ...]:
-        if not isinstance(self._codec, ArrayCodec):
-            raise AttributeError(f"{self._codec.name} is not an array")
-        return self._codec.shape(self._handle)
+        codec, handle = self._open()
+        if not isinstance(codec, ArrayCodec):
+            raise AttributeError(f"{self._name} is not an array")
+        return codec.shape(handle)
 
     def unzip(self) -> Any:
         """An array of tuples or records, as a tuple or a dict of arrays."""
-        if not isinstance(self._codec, RecordArrayCodec):
-            raise TypeError(f"{self._codec.name} is not an array of tuples or records")
-        return self._codec.fields.take_apart(self._handle)
+        codec, handle = self._open()
+        if not isinstance(codec, RecordArrayCodec):
+            raise TypeError(f"{self._name} is not an array of tuples or records")
+        return codec.fields.take_apart(handle)
 
-    def _as_array(self) -> ArrayCodec:
-        if not isinstance(self._codec, ArrayCodec):
-            raise TypeError(f"{self._codec.name} is not an array")
-        return self._codec
+    def _as_array(self) -> tuple[ArrayCodec, Handle]:
+        codec, handle = self._open()
+        if not isinstance(codec, ArrayCodec):
+            raise TypeError(f"{self._name} is not an array")
+        return codec, handle
+
+    def _stored(self) -> bytes:
+        held = self._held
+        return held if isinstance(held, bytes) else held[0].store(held[1])
+
+    def _open(self) -> tuple[Codec, Handle]:
+        held = self._held
+        if not isinstance(held, bytes):
+            return held
+        assert self._origin is not None
+        context = self._origin.start_any()
+        if not self._origin.suits(context, self._name):
+            raise _native.Error(f"{self._name} of {context.recipe.path} has changed since this was pickled")
+        codec = Types(context).codec(self._name)
+        return codec, self._handle_for(codec, False)
+
+    def _handle_for(self, codec: Codec, consumed: bool) -> Handle:
+        held = self._held
+        if codec.name != self._name:
+            raise TypeError(f"expected {codec.name}, got {self._name}")
+        if not isinstance(held, bytes) and held[0].context is codec.context:
+            if not consumed:
+                return held[1]
+        elif self._origin is None:
+            raise TypeError(f"the {self._name} belongs to another program")
+        elif not self._origin.suits(codec.context, self._name):
+            raise TypeError(f"the {self._name} belongs to another program, or to this one before its type changed")
+        handle = codec.restore(self._stored())
+        if not consumed:
+            self._held = codec, handle
+        return handle
 
 
-def _restore(context: Context, name: str, stored: bytes) -> Opaque:
-    codec = Types(context).codec(name)
-    return Opaque(codec, codec.restore(stored))
+def _restore(origin: Origin, name: str, stored: bytes) -> Opaque:
+    return Opaque(name, stored, origin)
+
+
+_pickles.readers |= {"opaque": _restore, "variant": Variant}
 
 
 class Types:
@@ -131,13 +182,7 @@ class Codec:
 
     def encode(self, value: object, consumed: bool) -> Handle:
         """With `consumed`, the result shares no memory with `value`."""
-        if not isinstance(value, Opaque):
-            return self.build(value, consumed)
-        if value._codec.context is not self.context:
-            raise TypeError(f"the {value._codec.name} belongs to another program")
-        if value._codec.name != self.name:
-            raise TypeError(f"expected {self.name}, got {value._codec.name}")
-        return self.restore(self.store(value._handle)) if consumed else value._handle
+        return value._handle_for(self, consumed) if isinstance(value, Opaque) else self.build(value, consumed)
 
     def build(self, value: object, consumed: bool) -> Handle:
         if self.name in _UNIT_NAMES and isinstance(value, tuple | dict) and not value:
@@ -145,7 +190,7 @@ class Codec:
         raise TypeError(f"expected {self.name}, which only the program can make, got {type(value).__name__}")
 
     def decode(self, handle: Handle) -> object:
-        return () if self.name in _UNIT_NAMES else Opaque(self, handle)
+        return () if self.name in _UNIT_NAMES else Opaque(self.name, (self, handle))
 
 
 class _Bare:

@@ -85,7 +85,7 @@ nb::object to_dlpack(Array& array, std::optional<int64_t> stream, std::optional<
   const Tensor tensor = copies ? copy_to(array.lend(), !moves) : array.expose();
   tensor.memory->exposed = true;
   if (!versioned) return Export<dlpack::Unversioned>::make(tensor, {});
-  const uint64_t flags = (tensor.read_only ? dlpack::kReadOnly : 0) | (copy == true ? dlpack::kIsCopied : 0);
+  const uint64_t flags = (tensor.read_only ? dlpack::kReadOnly : 0) | (copies ? dlpack::kIsCopied : 0);
   return Export<dlpack::Versioned>::make(tensor, {1, 0, nullptr, nullptr, flags, {}});
 }
 
@@ -163,12 +163,14 @@ void Array::unshare() {
 }
 
 Tensor Array::lend() {
+  tensor_.memory->check();
   unshare();
   if (tensor_.on_device()) reclaim(*tensor_.memory, *tensor_.engine);
   return tensor_;
 }
 
 const Tensor& Array::expose() {
+  tensor_.memory->check();
   unshare();
   tensor_.memory->exposed = true;
   return tensor_;
@@ -195,12 +197,6 @@ void bind_array(nb::module_& module) {
              if (a.outline().rank == 0) throw Failure(PyExc_TypeError, "an array of rank 0 has no length");
              return a.outline().shape[0];
            })
-      .def("__repr__",
-           [](const Array& a) {
-             const Tensor& t = a.outline();
-             return "futhark_rt.Array(shape=" + t.shape_text() + ", dtype=" + t.element.name() +
-                    ", device=" + t.device.name() + ")";
-           })
       .def("__dlpack_device__",
            [](const Array& a) { return Pair(a.outline().device.kind, a.outline().device.ordinal); })
       .def("__dlpack__", to_dlpack, nb::kw_only(), "stream"_a = nb::none(), "max_version"_a = nb::none(),
@@ -210,10 +206,7 @@ void bind_array(nb::module_& module) {
           [](nb::handle self, nb::handle dtype, nb::handle copy) {
             return libraries().attr("to_numpy")(self, dtype, copy);
           },
-          "dtype"_a = nb::none(), "copy"_a = nb::none())
-      .def("__reduce__", [](nb::handle self) {
-        return nb::make_tuple(libraries().attr("from_numpy"), nb::make_tuple(self.attr("__array__")()));
-      });
+          "dtype"_a = nb::none(), "copy"_a = nb::none());
 }
 
 }  // namespace futhark_rt::python

@@ -60,15 +60,28 @@ const dlpack::dltensor& open_capsule(nb::handle capsule, bool& read_only) {
   }
   if (PyCapsule_IsValid(capsule.ptr(), dlpack::Unversioned::kCapsule) == 0)
     throw Failure(PyExc_TypeError, "its __dlpack__() gave no unused DLPack capsule");
+  read_only = true;  // for all that we know
   return static_cast<dlpack::Unversioned*>(PyCapsule_GetPointer(capsule.ptr(), dlpack::Unversioned::kCapsule))
       ->tensor;
 }
 
-void from_capsule(nb::handle capsule, Tensor& tensor) {
+void from_capsule(nb::handle object, nb::handle capsule, Tensor& tensor) {
   describe_dlpack(open_capsule(capsule, tensor.read_only), tensor);
   // The capsule is left unconsumed, so its own destructor calls the deleter.
-  tensor.memory = std::make_shared<ObjectMemory>(capsule);
+  tensor.memory = std::make_shared<ObjectMemory>(object, capsule);
   tensor.memory->exposed = true;
+}
+
+Element element_of(nb::handle dtype, int64_t bytes) {
+  const std::string name = nb::str(dtype).c_str();
+  if (name == "bfloat16") return Element::named(name);
+  Element element{nullptr, bytes, name};
+  const nb::object spans = libraries().attr("field_spans")(dtype);
+  if (spans.is_none()) return element;
+  element.fields.emplace();
+  for (const nb::handle span : spans)
+    element.fields->push_back({nb::cast<int64_t>(span[0]), nb::cast<int64_t>(span[1])});
+  return element;
 }
 
 bool from_library(nb::handle object, Tensor& tensor) {
@@ -80,16 +93,30 @@ bool from_library(nb::handle object, Tensor& tensor) {
   const nb::handle carrier = parts[0];
   const nb::handle stream = parts[1];
   const nb::handle element = parts[3];
-  if (!from_buffer(carrier, tensor)) from_capsule(carrier, tensor);
+  if (!from_buffer(carrier, tensor)) from_capsule(object, carrier, tensor);
   if (!stream.is_none()) tensor.stream = std::max(nb::cast<Stream>(stream), kDefaultStream);
-  if (nb::cast<bool>(parts[2])) tensor.read_only = true;
-  if (element.is_none()) return true;
-  const std::string name = nb::str(element).c_str();
-  tensor.element = name == "bfloat16" ? Element::named(name) : Element{nullptr, tensor.element.bytes, name};
+  if (!parts[2].is_none()) tensor.read_only = nb::cast<bool>(parts[2]);
+  if (!element.is_none()) tensor.element = element_of(element, tensor.element.bytes);
   return true;
 }
 
 }  // namespace
+
+void ObjectMemory::keep() {
+  if (!keeper.is_valid()) keeper = libraries().attr("keep")(owner);
+}
+
+void ObjectMemory::check() const {
+  if (keeper.is_valid() && !keeper.is_none()) keeper();
+}
+
+void refuse_masked(nb::handle object) {
+  // Only a class that was written in Python can be one.
+  if ((PyType_GetFlags(Py_TYPE(object.ptr())) & Py_TPFLAGS_HEAPTYPE) == 0) return;
+  static PyObject* refuse = nullptr;
+  if (refuse == nullptr) refuse = nb::object(libraries().attr("refuse_masked")).release().ptr();
+  nb::handle{refuse}(object);
+}
 
 void describe_dlpack(const dlpack::dltensor& source, Tensor& tensor) {
   tensor.data = reinterpret_cast<futhark_rt_handle>(source.data) + source.byte_offset;
@@ -107,9 +134,10 @@ std::optional<Tensor> try_tensor_of(nb::handle object) {
   if (Array* array = as_array(object)) return array->lend();
   Tensor tensor;
   if (by_shortcut(object, tensor)) return tensor;
+  refuse_masked(object);
   const bool is_buffer = from_buffer(object, tensor);
   // NumPy's format for a struct varies with the address of the array, so its name for the type is better.
-  if ((is_buffer && tensor.element.known != nullptr) || from_library(object, tensor) || is_buffer)
+  if ((is_buffer && tensor.element.native().known != nullptr) || from_library(object, tensor) || is_buffer)
     return tensor;
   return std::nullopt;
 }

@@ -7,10 +7,19 @@
 namespace futhark_rt::python {
 
 // Memory that lasts as long as a Python object does.
-struct ObjectMemory final : Memory {
-  explicit ObjectMemory(nb::handle object) : owner(nb::borrow(object)) {}
+struct ObjectMemory : Memory {
+  explicit ObjectMemory(nb::handle object, nb::handle carrier = {})
+      : owner(nb::borrow(object)), capsule(nb::borrow(carrier)) {}
+  void keep() override;
+  void check() const override;
+
   nb::object owner;
+  nb::object capsule;
+  nb::object keeper;  // from _libraries.keep(), once that has been asked
 };
+
+// Throws for a masked array, whose hidden values would pass for data.
+void refuse_masked(nb::handle object);
 
 // Fills in everything but the memory, the stream and whether it is read-only.
 void describe_dlpack(const dlpack::dltensor& source, Tensor& tensor);

@@ -55,7 +55,50 @@ void copy_on(const Engine& engine, const Tensor& dst, const Tensor& src) {
   for (size_t i = 0; i < count; ++i) engine.hold_back(streams[i]);
 }
 
+template <class Word>
+void swap_bytes(Word* words, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if constexpr (sizeof(Word) == 2) words[i] = __builtin_bswap16(words[i]);
+    if constexpr (sizeof(Word) == 4) words[i] = __builtin_bswap32(words[i]);
+    if constexpr (sizeof(Word) == 8) words[i] = __builtin_bswap64(words[i]);
+  }
+}
+
+// Through the host, where `src` becomes `before`, and that with its bytes reversed is `after`.
+void copy_swapping(const Tensor& dst, const Element& after, const Element& before, const Tensor& src) {
+  Tensor dense = dense_copy(src, before, own_engine({}), false);
+  if (before.bytes == 2) swap_bytes(reinterpret_cast<uint16_t*>(dense.data), dense.count());
+  if (before.bytes == 4) swap_bytes(reinterpret_cast<uint32_t*>(dense.data), dense.count());
+  if (before.bytes == 8) swap_bytes(reinterpret_cast<uint64_t*>(dense.data), dense.count());
+  dense.element = after;
+  copy(dst, dense);
+}
+
+void copy_fields(const Tensor& dst, const Tensor& src, const std::vector<Element::Span>& fields) {
+  // All is read first, as one field's destination may be another's source.
+  const Element::Span all{0, src.element.bytes};
+  const Tensor read = fields.size() > 1 && may_overlap(dst, src)
+                          ? dense_copy(src.part(all), src.part(all).element, own_engine({}), false)
+                          : src;
+  for (const Element::Span& field : fields) copy(dst.part(field), read.part(field));
+}
+
+std::pair<futhark_rt_handle, futhark_rt_handle> bounds_of(const Tensor& tensor) {
+  std::pair bounds(tensor.data, tensor.data + static_cast<futhark_rt_handle>(tensor.element.bytes));
+  for (int i = 0; i < tensor.rank; ++i)
+    (tensor.strides[i] < 0 ? bounds.first : bounds.second) +=
+        static_cast<futhark_rt_handle>(tensor.shape[i] - 1) *
+        static_cast<futhark_rt_handle>(tensor.strides[i]);
+  return bounds;
+}
+
 }  // namespace
+
+bool may_overlap(const Tensor& a, const Tensor& b) {
+  if (a.device != b.device || a.count() == 0 || b.count() == 0) return false;
+  if (a.device.kind == Device::opencl) return a.data == b.data;
+  return bounds_of(a).first < bounds_of(b).second && bounds_of(b).first < bounds_of(a).second;
+}
 
 TensorView::TensorView(const Engine& engine, const Tensor& tensor, int64_t unit)
     : buffer(nullptr, engine.calls.buffer_free) {
@@ -96,7 +139,7 @@ void check_copy(const Tensor& dst, const Tensor& src) {
   if (dst.read_only) throw Failure(PyExc_ValueError, "dst is read-only");
   if (dst.rank != src.rank || !std::equal(dst.shape.begin(), dst.shape.begin() + dst.rank, src.shape.begin()))
     throw Failure(PyExc_ValueError, "dst has shape " + dst.shape_text() + ", and src " + src.shape_text());
-  if (dst.element != src.element && (dst.element.type() == 0 || src.element.type() == 0))
+  if (dst.element != src.element && (dst.element.native().type() == 0 || src.element.native().type() == 0))
     throw Failure(PyExc_TypeError, "cannot convert " + src.element.name() + " to " + dst.element.name());
 }
 
@@ -106,9 +149,14 @@ std::shared_ptr<Engine> engine_for(const Tensor& tensor) {
 
 void copy(const Tensor& dst, const Tensor& src) {
   if (dst.count() == 0 || dst.element.bytes == 0) return;
+  if (dst.element.fields) return copy_fields(dst, src, *dst.element.fields);
+  const bool converts = dst.element != src.element;
+  if (converts && src.element.swapped != nullptr)
+    return copy_swapping(dst, src.element.native(), src.element, src);
+  if (converts && dst.element.swapped != nullptr)
+    return copy_swapping(dst, dst.element, dst.element.native(), src);
   const std::shared_ptr<Engine> engine = engine_between(dst, src);
   // A conversion steps in whole elements, which a field of a packed struct does not.
-  const bool converts = dst.element != src.element;
   if (!reaches(*engine, src) || (converts && !has_whole_strides(src)))
     return copy(dst, dense_copy(src, src.element, own_engine({}), false));
   if (converts && !has_whole_strides(dst))

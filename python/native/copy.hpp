@@ -17,6 +17,9 @@ struct TensorView {
 // The most bytes that the element size and every stride are multiples of.
 int64_t unit_of(const Tensor& tensor);
 
+// Whether the memory between the first and the last element of one has any of the other's.
+bool may_overlap(const Tensor& a, const Tensor& b);
+
 // Throws unless `src` can be copied to `dst`.
 void check_copy(const Tensor& dst, const Tensor& src);
 

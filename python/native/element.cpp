@@ -66,6 +66,11 @@ Element Element::of_dlpack(nb::dlpack::dtype dtype) {
 
 Element Element::of_buffer(const char* format, int64_t bytes) {
   std::string_view text = format != nullptr ? format : "B";
+  if (text.size() == 2 && text.find_first_of(">!") == 0) {
+    const Element plain = of_buffer(format + 1, bytes);
+    if (plain.type() != 0)
+      return bytes == 1 ? plain : Element{nullptr, bytes, "big-endian " + plain.name(), plain.known};
+  }
   if (text.find_first_of("@=<") == 0) text.remove_prefix(1);
   const auto is_one_of = [&](std::string_view letters) {
     return text.size() == 1 && letters.find(text[0]) != std::string_view::npos;

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "driver.hpp"
+#include "turns.hpp"
 
 namespace futhark_rt::python {
 
@@ -41,6 +42,7 @@ class Engine {
   const futhark_rt_binding_calls& calls;
   futhark_rt_context* const context;
   Device device;
+  Turns* turns = nullptr;  // of the program whose context this is, if any
 
  private:
   void* cu_context_ = nullptr;

@@ -1,6 +1,7 @@
 // One call: take the arguments with the GIL, run without it, and wrap the results with it.
 #include "function.hpp"
 
+#include <cstring>
 #include <memory_resource>
 
 #include "array.hpp"
@@ -9,6 +10,18 @@
 
 namespace futhark_rt::python {
 namespace {
+
+// To NumPy any byte but 0 is true, where generated code counts on 1. Looking on a device would take a wait.
+bool has_only_zeros_and_ones(const Tensor& dense) {
+  if (dense.on_device()) return false;
+  const auto* bytes = reinterpret_cast<const uint8_t*>(dense.data);
+  const int64_t count = dense.count();
+  uint64_t seen = 0;
+  int64_t at = 0;
+  for (uint64_t word = 0; at + 8 <= count; at += 8, seen |= word) std::memcpy(&word, bytes + at, 8);
+  for (; at < count; ++at) seen |= bytes[at];
+  return (seen & ~0x0101010101010101ULL) == 0;
+}
 
 class Call {
  public:
@@ -32,6 +45,7 @@ class Call {
       const std::shared_ptr<Value>& value = nb::cast<Handle&>(handle).value;
       if (value->library != function_.library || value->free != type.free)
         throw Failure(PyExc_TypeError, "expected this program's " + type.name);
+      for (const std::shared_ptr<Loan>& loan : value->loans) loan->tensor.memory->check();
       word.pointer = value->pointer;
       loans_.insert(loans_.end(), value->loans.begin(), value->loans.end());
       opaques_.push_back(value);
@@ -49,7 +63,7 @@ class Call {
     words_[0].pointer = library_.context();
     for (size_t i = 0; i < outputs_.size(); ++i) words_[1 + i].pointer = &result(i);
 
-    const auto lock = library_.lock();
+    const std::lock_guard turn(library_.turns());
     const bool wrapped = std::all_of(arrays_.begin(), arrays_.end(), [&](const auto& a) { return wrap(a); });
     const int status =
         wrapped ? static_cast<int>(function_.signature->call(function_.pointer, addresses.data())) : 0;
@@ -98,7 +112,7 @@ class Call {
       tensor = try_tensor_of(object);
     }
     if (!tensor) throw Failure(PyExc_TypeError, "expected " + type.name + ", got " + class_of(object));
-    if (tensor->element != type.element)
+    if (tensor->element.native() != type.element)
       throw Failure(PyExc_TypeError, "expected " + type.name + " (" + type.element.name() +
                                          "), got an array of " + tensor->element.name());
     if (tensor->rank != type.rank)
@@ -112,12 +126,16 @@ class Call {
     const bool is_here = tensor.device == engine_->device &&
                          (tensor.device.kind != Device::opencl || tensor.engine == engine_);
     const bool is_aligned = tensor.data != 0 && tensor.data % static_cast<size_t>(tensor.element.bytes) == 0;
-    if (is_here && is_aligned && tensor.is_row_major() && !array.parameter->consumed) {
+    const Element& element = array.parameter->type.element;
+    const bool is_bool = element.type() == FUTHARK_RT_BOOL;
+    if (is_here && is_aligned && tensor.is_row_major() && tensor.element == element &&
+        !array.parameter->consumed && (!is_bool || has_only_zeros_and_ones(tensor))) {
       if (tensor.on_device() && tensor.stream) engine_->wait_for(*tensor.stream);
       return;
     }
     sources_.push_back(tensor.memory);  // which may be destroyed only with the GIL
-    tensor = dense_copy(tensor, tensor.element, engine_, engine_->device.kind != Device::host);
+    if (is_bool) tensor.element = Element::named("u8");
+    tensor = dense_copy(tensor, element, engine_, engine_->device.kind != Device::host);
   }
 
   bool wrap(const ArrayArgument& array) {
@@ -152,6 +170,7 @@ class Call {
     const Type& type = function_.results[index];
     if (type.kind == Type::scalar) return from_scalar(*type.element.known, result(index));
     const Output& output = outputs_[index];
+    for (const std::shared_ptr<Loan>& loan : output.value->loans) loan->tensor.memory->keep();
     if (type.kind == Type::opaque) return type.codec.attr("decode")(Handle{output.value});
 
     void* array = output.value->pointer;
@@ -192,6 +211,7 @@ class Call {
 
 nb::object Function::call(PyObject* const* arguments) const {
   const auto prefix = [&] { return name.empty() ? name : name + "(): "; };
+  const Tidying tidying{library->turns()};
   Call call(*this);
   for (size_t i = 0; i < parameters.size(); ++i)
     about([&] { return prefix() + parameters[i].label; }, [&] { call.take(i, arguments[i]); });

@@ -44,13 +44,14 @@ Library::Library(const std::string& path, const Settings& settings, const Params
   futhark_rt_context* started = symbol<decltype(&futhark_rt_context_of)>("futhark_rt_context_of")(context());
   if (started == nullptr) throw_error(1);
   engine_.emplace(binding_->calls, started);
+  engine_->turns = turns_.get();
   const std::lock_guard guard(live_libraries->mutex);
   live_libraries->members.insert(this);
 }
 
 Library::~Library() {
-  // NOLINTNEXTLINE(bugprone-unused-return-value): leaked on purpose
-  if (abandoned_) new (std::nothrow) std::shared_ptr(context_);
+  if (turns_->is_abandoned())  // NOLINTNEXTLINE(bugprone-unused-return-value): leaked on purpose
+    new (std::nothrow) std::pair(context_, std::move(turns_));
   const std::lock_guard guard(live_libraries->mutex);
   live_libraries->members.erase(this);
 }
@@ -60,8 +61,7 @@ void Library::after_fork() {
   // Held only for an insertion or a removal, either of which would have left the set unfit to read.
   if (live_libraries->mutex.try_lock()) fresh->members.swap(live_libraries->members);
   live_libraries = fresh;
-  for (Library* library : fresh->members)
-    if (!std::unique_lock(library->mutex_, std::try_to_lock).owns_lock()) library->abandoned_ = true;
+  for (Library* library : fresh->members) library->turns().after_fork();
 }
 
 void* Library::find(const std::string& name) const {
@@ -69,13 +69,6 @@ void* Library::find(const std::string& name) const {
   if (found == nullptr)
     throw Failure(error_type, "the library has no " + name + ": is the manifest its own?");
   return found;
-}
-
-std::unique_lock<std::mutex> Library::lock() {
-  if (abandoned_)
-    throw Failure(error_type,
-                  "another thread was inside this program when the process forked: load it again");
-  return std::unique_lock(mutex_);
 }
 
 void Library::finish(int status) {
@@ -95,22 +88,16 @@ void Library::throw_error(int status) {
   throw Failure(type, message);
 }
 
-void Library::release(Free free, void* value) noexcept {
-  if (abandoned_) return;
-  if (const std::unique_lock held(mutex_, std::try_to_lock); held) {
-    free(context(), value);
-    return;
-  }
-  without_gil([&] {
-    const std::lock_guard held(mutex_);
-    free(context(), value);
-  });
-}
-
 Value::~Value() {
   if (pointer == nullptr) return;
-  reclaim(*this, library->engine());
-  library->release(free, pointer);
+  const bool waits = needs_reclaiming(*this, library->engine());
+  // The loans hold the counts that freeing the value lowers.
+  library->turns().soon(
+      [owner = library.get(), waits, release = free, value = pointer, kept = std::move(loans)] {
+        if (waits) owner->engine().sync_device();
+        release(owner->context(), value);
+      },
+      waits);
 }
 
 Signature::Signature(ffi_type* result, std::vector<ffi_type*> parameters)

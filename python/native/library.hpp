@@ -3,7 +3,6 @@
 
 #include <ffi.h>
 
-#include <mutex>
 #include <vector>
 
 #include "tensor.hpp"
@@ -27,13 +26,19 @@ class Library {
     return reinterpret_cast<Pointer>(find(name));
   }
 
-  // Futhark keeps one message for the whole context, so a call holds this until it has collected its own.
-  // Never wait for it with the GIL.
-  std::unique_lock<std::mutex> lock();
-  // With the lock. Waits for the device, and throws if that or the call that returned `status` failed.
+  // Futhark keeps one message for the whole context, so a call keeps its turn until it has collected its own.
+  Turns& turns() { return *turns_; }
+  // During a turn. Waits for the device, and throws if that or the call that returned `status` failed.
   void finish(int status);
-  // With the GIL, and without the lock.
-  void release(Free free, void* value) noexcept;
+  // With the GIL, which `call` runs without. It returns a status of Futhark's.
+  template <class Call>
+  void run(const Call& call) {
+    const Tidying tidying{turns()};
+    without_gil([&] {
+      const std::lock_guard turn(turns());
+      finish(call());
+    });
+  }
 
   const futhark_rt_binding& binding() const { return *binding_; }
   futhark_context* context() const { return context_.get(); }
@@ -50,13 +55,13 @@ class Library {
   std::shared_ptr<futhark_context> context_;
   std::optional<Engine> engine_;
   int (*sync_)(futhark_context*) = nullptr;
-  std::mutex mutex_;
-  bool abandoned_ = false;
+  std::unique_ptr<Turns> turns_ = std::make_unique<Turns>();
 };
 
 // Memory that a program uses as an array without owning it.
 struct Loan {
   Tensor tensor;
+  bool is_donated = false;
   int references = 1;  // the program's, and one more so that it never frees the memory
 };
 

@@ -36,7 +36,7 @@ bool is_dense(nb::handle object, const std::optional<std::string>& element) {
 
 Array dense_array(nb::handle object, const std::optional<std::string>& element, bool to_host) {
   const Tensor src = tensor_of(object);
-  const Element wanted = Element::named(element.value_or(src.element.name()));
+  const Element wanted = Element::named(element.value_or(src.element.native().name()));
   const bool on_device = src.on_device() && !to_host;
   Tensor dense;
   without_gil(

@@ -17,7 +17,7 @@ struct Loaded {
 
 struct Callable {
   Function function;
-  nb::object recipe;  // what __reduce__ returns
+  nb::object entry;  // what Python knows of it, if it is an entry point
 };
 
 ffi_type* ffi_type_of(const Type& type) {
@@ -76,7 +76,7 @@ Type opaque_type_in(const Loaded& loaded, Text name, Text free, nb::object codec
 }
 
 nb::object function_in(const Loaded& loaded, Text name, Text symbol, const std::vector<Type>& results,
-                       const std::vector<std::tuple<std::string, Type, bool>>& inputs, nb::object recipe) {
+                       const std::vector<std::tuple<std::string, Type, bool>>& inputs, nb::object entry) {
   std::vector<Parameter> parameters;
   std::vector<ffi_type*> types(1 + results.size(), &ffi_type_pointer);
   for (const auto& [label, type, consumed] : inputs) {
@@ -89,7 +89,7 @@ nb::object function_in(const Loaded& loaded, Text name, Text symbol, const std::
                     results,
                     std::move(parameters),
                     std::make_unique<Signature>(&ffi_type_sint32, std::move(types))};
-  return nb::cast(Callable{std::move(function), std::move(recipe)});
+  return nb::cast(Callable{std::move(function), std::move(entry)});
 }
 
 PyObject* call_function(PyObject* self, PyObject* arguments, PyObject* keywords) {
@@ -135,14 +135,12 @@ std::vector<int64_t> extents_of(const Handle& handle, Text symbol, size_t rank) 
 nb::bytes store_value(const Handle& handle, Text symbol) {
   Library& library = *handle.value->library;
   const auto store = library.symbol<int (*)(futhark_context*, const void*, void**, size_t*)>(symbol);
+  for (const std::shared_ptr<Loan>& loan : handle.value->loans) loan->tensor.memory->check();
   size_t size = 0;
   store(library.context(), handle.value->pointer, nullptr, &size);
   nb::bytes stored(static_cast<const void*>(nullptr), size);
   void* data = const_cast<char*>(stored.c_str());
-  without_gil([&] {
-    const auto lock = library.lock();
-    library.finish(store(library.context(), handle.value->pointer, &data, &size));
-  });
+  library.run([&] { return store(library.context(), handle.value->pointer, &data, &size); });
   return stored;
 }
 
@@ -151,10 +149,9 @@ Handle restore_value(const Loaded& loaded, const Type& type, Text symbol, const 
   const auto restore = library.symbol<void* (*)(futhark_context*, const void*)>(symbol);
   const char* data = stored.c_str();
   Handle handle{std::make_shared<Value>(loaded.library, type.free)};
-  without_gil([&] {
-    const auto lock = library.lock();
+  library.run([&] {
     handle.value->pointer = restore(library.context(), data);
-    library.finish(handle.value->pointer == nullptr ? 1 : 0);
+    return handle.value->pointer == nullptr ? 1 : 0;
   });
   return handle;
 }
@@ -162,10 +159,7 @@ Handle restore_value(const Loaded& loaded, const Type& type, Text symbol, const 
 void clear_caches_of(const Loaded& loaded) {
   Library& library = *loaded.library;
   const auto clear = library.symbol<int (*)(futhark_context*)>("futhark_context_clear_caches");
-  without_gil([&] {
-    const auto lock = library.lock();
-    library.finish(clear(library.context()));
-  });
+  library.run([&] { return clear(library.context()); });
 }
 
 }  // namespace
@@ -180,7 +174,7 @@ void bind_programs(nb::module_& module) {
   static std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void*>(call_function)}, {}}};
   nb::class_<Callable>(module, "Function", nb::type_slots(slots.data()), nb::is_final())
       .def("__repr__", describe_function)
-      .def("__reduce__", [](const Callable& callable) { return callable.recipe; });
+      .def("__reduce__", [](const Callable& callable) { return callable.entry.attr("reduce")(); });
 
   nb::class_<Loaded>(module, "Library")
       .def("__init__",

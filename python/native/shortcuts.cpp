@@ -13,7 +13,8 @@ struct Shortcuts {
 
 nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 
-struct ManagedMemory final : Memory {
+struct ManagedMemory final : ObjectMemory {
+  using ObjectMemory::ObjectMemory;
   ~ManagedMemory() override {
     if (managed != nullptr && managed->deleter != nullptr) managed->deleter(managed);
   }
@@ -24,7 +25,7 @@ bool from_torch(nb::handle object, Tensor& tensor) {
   static const nb::handle requires_grad = interned("requires_grad");
   static const nb::handle is_neg = interned("is_neg");
   if (nb::getattr(object, requires_grad).is(Py_True) || object.attr(is_neg)().is(Py_True)) return false;
-  auto memory = std::make_shared<ManagedMemory>();
+  auto memory = std::make_shared<ManagedMemory>(object);
   if (shortcuts.torch_exchange->take(object.ptr(), &memory->managed) != 0) {
     PyErr_Clear();
     return false;

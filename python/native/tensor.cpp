@@ -6,7 +6,18 @@ namespace {
 struct PooledMemory final : Memory {
   PooledMemory(const std::shared_ptr<Engine>& owner, bool on_device, size_t bytes)
       : engine(owner), buffer(owner->allocate(on_device, bytes)) {}
-  ~PooledMemory() override { reclaim(*this, *engine); }
+  ~PooledMemory() override {
+    if (engine->turns == nullptr || !needs_reclaiming(*this, *engine)) {
+      reclaim(*this, *engine);
+    } else {  // a wait for the device now could be one for another thread's call
+      engine->turns->soon(
+          [owner = engine.get(), block = buffer.release()] {
+            owner->sync_device();
+            owner->calls.buffer_free(block);
+          },
+          true);
+    }
+  }
 
   std::shared_ptr<Engine> engine;
   Engine::Buffer buffer;
@@ -40,6 +51,13 @@ std::string Tensor::shape_text() const {
   return text + (rank == 1 ? ",)" : ")");
 }
 
+Tensor Tensor::part(Element::Span span) const {
+  Tensor piece = *this;
+  piece.data += static_cast<futhark_rt_handle>(span.offset);
+  piece.element = {nullptr, span.bytes, "bytes"};
+  return piece;
+}
+
 Tensor allocate_like(const Tensor& like, const Element& element, const std::shared_ptr<Engine>& engine,
                      bool on_device) {
   Tensor dense;
@@ -58,7 +76,7 @@ Tensor allocate_like(const Tensor& like, const Element& element, const std::shar
 }
 
 void reclaim(const Memory& memory, const Engine& engine) noexcept {
-  if (memory.exposed && engine.device.kind == Device::cuda) without_gil([&] { engine.sync_device(); });
+  if (needs_reclaiming(memory, engine)) without_gil([&] { engine.sync_device(); });
 }
 
 }  // namespace futhark_rt::python

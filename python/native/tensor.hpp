@@ -17,6 +17,11 @@ struct Memory {
   Memory(const Memory&) = delete;
   virtual ~Memory() = default;
 
+  // Call this if the memory is to be used after the current call. PyTorch lets a tensor change its storage.
+  virtual void keep() {}
+  // Throws if memory that was kept has been taken away nonetheless.
+  virtual void check() const {}
+
   // Another library has had it, so work on any CUDA stream may be using it. Changed only with the GIL.
   bool exposed = false;
 };
@@ -44,6 +49,8 @@ struct Tensor {
   bool is_row_major() const;
   void make_row_major();
   std::string shape_text() const;
+  // Some bytes of each element, as elements of no known type.
+  Tensor part(Element::Span span) const;
 };
 
 // Takes an array by the buffer protocol or DLPack, without copying. Gives nothing if it offers neither.
@@ -56,7 +63,10 @@ Tensor tensor_of(nb::handle object);
 Tensor allocate_like(const Tensor& like, const Element& element, const std::shared_ptr<Engine>& engine,
                      bool on_device);
 
-// Makes memory safe to reuse, by waiting for any stream that may be using it.
+// Whether it takes a wait for every stream to make memory safe to reuse.
+inline bool needs_reclaiming(const Memory& memory, const Engine& engine) {
+  return memory.exposed && engine.device.kind == Device::cuda;
+}
 void reclaim(const Memory& memory, const Engine& engine) noexcept;
 
 }  // namespace futhark_rt::python

@@ -1,5 +1,6 @@
 """Values into and out of a program, on each backend."""
 
+import ctypes
 import gc
 import pickle
 import weakref
@@ -146,6 +147,52 @@ def test_an_alias_of_read_only_memory_is_read_only(cpu):
         result.__dlpack__(copy=False)
 
 
+def test_a_result_is_aligned_for_jax(cpu):
+    results = [cpu.scale(np.ones((1, size), np.float32), 2) for size in (1, 5, 16, 1000, 40_000) for _ in range(4)]
+    assert {np.asarray(result).ctypes.data % 64 for result in (*results, cpu.constant())} == {0}
+
+
+def test_an_export_that_copies_says_so(prog):
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.POINTER(ctypes.c_uint64), ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", ctypes.pythonapi)
+    )
+    result = prog.add([1], [2])
+    for copy in (None, True):
+        capsule = result.__dlpack__(max_version=(1, 0), dl_device=(1, 0), copy=copy)
+        assert pointer_of(capsule, b"dltensor_versioned")[3] == (2 if copy or result.device != "cpu" else 0)
+
+
+def test_a_result_prints_indexes_and_compares_as_an_array(prog):
+    result = prog.scale([[0, 1], [2, 0]], 1)
+    assert repr(result[1]) == repr(floats(2, 0))
+    assert repr(prog.same([1, 2])) == f"futhark_rt.Array([1., 2.], dtype=float32, device={result.device})"
+    assert (str(result), result[0, 1], [row.sum() for row in result]) == ("[[0. 1.]\n [2. 0.]]", 1, [1, 2])
+    assert (result == 0).tolist() == (~(result != 0)).tolist() == (1 > result).tolist() == [[1, 0], [0, 1]]  # noqa: SIM300
+    assert (result == result).all()
+    assert (2 in result, 5 in result, bool(prog.same([0]))) == (True, False, False)
+    assert (1 - result * 2).tolist() == [[1, -1], [-3, 1]]
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(result)
+    with pytest.raises(TypeError, match="cannot be compared"):
+        assert prog.pairs(([1], [2])) == prog.pairs(([1], [2]))
+
+
+def test_any_byte_but_zero_is_true(prog):
+    for size in (3, 8, 21):
+        for at in (0, size - 1):
+            stored = np.zeros(size, np.uint8)
+            stored[[1, at]] = 1, 254
+            for mask in (stored.view(bool), stored.view(bool)[::-1]):
+                total, inverse = prog.count(mask)
+                assert (total, np.asarray(inverse).tobytes()) == (2, (mask.view(np.uint8) == 0).tobytes())
+            assert stored[at] == 254
+
+
+def test_big_endian_arguments(prog):
+    xs = np.arange(6, dtype=">f4").reshape(2, 3)
+    assert listed(prog.scale(xs, xs[0, 2])) == listed(prog.scale(xs.T, 2)[...].T) == (xs * 2).tolist()
+
+
 def test_writing_to_a_result_changes_no_constant_and_no_other_result(prog):
     rt.copy(prog.constant(), np.zeros(4))
     assert listed(prog.constant()) == [0, 3, 6, 9]
@@ -198,6 +245,11 @@ def test_values_and_entry_points_are_pickled(prog):
     [
         ("same", [np.zeros(2)], TypeError, r"same\(\): argument 1 \(xs\): expected \[\]f32 .* of float64"),
         ("same", [np.zeros((2, 2), "f4")], ValueError, r"expected \[\]f32, got an array of shape \(2, 2\)"),
+        ("same", [np.ma.ones(2, "f4")], TypeError, "masked array"),
+        ("same", [[1, np.ma.masked]], TypeError, "masked array"),
+        ("scale", [[np.ma.ones(2)], 1], TypeError, "masked array"),
+        ("spin", [np.ma.array(1, mask=True)], TypeError, "masked array"),
+        ("same", [np.zeros(2, ">f8")], TypeError, "an array of big-endian float64"),
         ("same", [None], TypeError, "got NoneType"),
         ("same", [["a"]], TypeError, "expected elements of float32"),
         ("same", [], TypeError, "takes 1 argument, got 0"),
@@ -229,6 +281,6 @@ def test_an_opaque_value_goes_only_where_it_fits(cpu):
     with pytest.raises(TypeError, match=r"expected counter.t, got \[\]shape"):
         cpu.total(shapes)
     with pytest.raises(TypeError, match="belongs to another program"):
-        cpu.total(subject_on("c").shapes(rt.Variant("none")))
+        cpu.pairs(subject_on("c").pairs(([1], [2])))
     with pytest.raises(IndexError, match=r"outside the shape \(2,\)"):
         shapes[2]

@@ -1,5 +1,7 @@
 import multiprocessing
 import threading
+import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import futhark_rt as rt
@@ -41,6 +43,43 @@ for _ in range(5000):
         {work}
 assert ran
 """)
+
+
+def test_calls_take_turns_in_order(cpu):
+    calls, stop = [], threading.Event()
+
+    def keep_busy():
+        while not stop.is_set():
+            calls.append(cpu.spin(1 << 21))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(keep_busy)
+        waits = []
+        for _ in range(15):
+            time.sleep(0.002)
+            before = len(calls)
+            cpu.spin(0)
+            waits.append(len(calls) - before)
+        stop.set()
+    assert sorted(waits)[-4] <= 2  # the system may hold this thread up now and then
+
+
+def test_dropping_a_result_does_not_wait_for_a_call_and_loses_nothing(cpu):
+    with ThreadPoolExecutor(1) as pool:
+        # Until the drop falls inside a call, which then has the argument to let go of.
+        for _ in range(5):
+            counts = np.ones(3, np.int32)
+            watched, results = weakref.ref(counts), [cpu.pairs((counts, [1, 2, 3])), np.asarray(cpu.add([1], [2]))]
+            del counts
+            call = pool.submit(cpu.spin, 1 << 25)
+            time.sleep(0.02)
+            results.clear()
+            was_left = watched() is not None
+            call.result()
+            assert watched() is None
+            if was_left:
+                break
+    assert was_left
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -34,6 +34,7 @@ def layouts(draw, shape, dtype):
 
 def expected_conversion(values, dtype):
     """NumPy's, and where that is undefined the documented one: saturate, with 0 for NaN."""
+    values = values.view(np.uint8) != 0 if values.dtype.kind == "b" else values  # ml_dtypes takes the byte's value
     with np.errstate(all="ignore"):
         if values.dtype.kind in "biu" or dtype.kind not in "iu":
             return values.astype(dtype)
@@ -66,7 +67,7 @@ def test_a_copy_moves_the_bytes_of_its_elements_and_no_others(data, shape, dtype
 @given(st.data(), shapes, st.sampled_from(NUMBERS), st.sampled_from(NUMBERS))
 def test_a_converting_copy_equals_astype(data, shape, from_type, to_type):
     (src_bytes, src_of), (dst_bytes, dst_of) = data.draw(layouts(shape, from_type)), data.draw(layouts(shape, to_type))
-    if from_type.kind == "b":
+    if from_type.kind == to_type.kind == "b":
         src_bytes &= 1
     src, dst, untouched = src_of(src_bytes), dst_of(dst_bytes), dst_bytes.copy()
     rt.copy(dst, src)
@@ -116,6 +117,46 @@ def test_the_standard_librarys_buffers():
     assert text == b"abcd"
 
 
+INNER = np.dtype([("a", "u1"), ("b", "f4")], align=True)
+RECORD = np.dtype([("x", "f8"), ("y", "i2"), ("inner", INNER, 2), ("z", "f4"), ("w", "u1")])
+
+
+@given(st.data(), shapes, st.sets(st.sampled_from(RECORD.names), min_size=1), st.sampled_from([np.asarray, memoryview]))
+def test_a_copy_of_some_fields_leaves_the_others(data, shape, names, lend):
+    names = [name for name in RECORD.names if name in names]
+    (src_bytes, src_of), (dst_bytes, dst_of) = data.draw(layouts(shape, RECORD)), data.draw(layouts(shape, RECORD))
+    expected = dst_bytes.copy()
+    for name in names:
+        to, of = dst_of(expected)[name], src_of(src_bytes)[name]
+        for a, b in [(to[part], of[part]) for part in INNER.names] if name == "inner" else [(to, of)]:
+            a.view(f"V{a.itemsize}")[...] = b.view(f"V{a.itemsize}")
+    rt.copy(lend(dst_of(dst_bytes)[names]), src_of(src_bytes)[names])
+    assert dst_bytes.tobytes() == expected.tobytes()
+
+
+def test_fields_that_overlap_are_read_first():
+    numbers = np.arange(11.0)
+    ends = np.dtype({"names": ["x", "z"], "formats": ["f8", "f8"], "offsets": [0, 16]})
+    rt.copy(numbers[2:].view(ends), numbers[:-2].view(ends))
+    assert numbers.tolist() == [0, 1, 0, 3, 2, 3, 6, 5, 6, 9, 8]
+
+
+@given(st.data(), shapes, st.sampled_from(NUMBERS[1:-1]), st.sampled_from(NUMBERS[1:-1]), st.booleans(), st.booleans())
+def test_big_endian_numbers_are_converted(data, shape, from_type, to_type, from_big, to_big):
+    src_bytes, src_of = data.draw(layouts(shape, from_type.newbyteorder(">") if from_big else from_type))
+    dst_bytes, dst_of = data.draw(layouts(shape, to_type.newbyteorder(">") if to_big else to_type))
+    rt.copy(dst_of(dst_bytes), src_of(src_bytes))
+    expected = expected_conversion(src_of(src_bytes).astype(from_type), to_type)
+    assert_same_values(dst_of(dst_bytes).astype(to_type), expected)
+
+
+def test_a_masked_array_is_refused_in_every_layout():
+    masked = np.ma.masked_equal([[1.0, 2], [3, 4]], 2)
+    for layout in (masked, masked.T, masked[0], np.ma.zeros(2, "f4,f4")):
+        with pytest.raises(TypeError, match="masked array"):
+            rt.ascontiguous(layout)
+
+
 class OnlyDlpack:
     def __init__(self, array):
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
@@ -130,7 +171,7 @@ class OldDlpack(OnlyDlpack):
 @pytest.mark.parametrize("producer", [OnlyDlpack, OldDlpack])
 def test_arrays_that_offer_only_dlpack(producer):
     src, dst = np.arange(12).reshape(3, 4)[::-1, 1:], np.zeros((3, 3), np.float32)
-    rt.copy(producer(dst.T), producer(src))
+    rt.copy(OnlyDlpack(dst.T), producer(src))
     assert np.array_equal(dst.T, src)
     assert np.array_equal(np.from_dlpack(rt.ascontiguous(producer(src))), src)
 
@@ -150,7 +191,10 @@ def read_only(array):
         (b"abc", b"def", ValueError, "dst is read-only"),
         (np.lib.stride_tricks.as_strided(np.zeros(1), (3,), (0,)), np.ones(3), ValueError, "dst"),
         (np.zeros(3), np.ones(3, complex), TypeError, "cannot convert complex128 to float64"),
-        (np.zeros(3), np.ones(3, ">f8"), TypeError, "cannot convert >f8 to float64"),
+        (np.zeros(3), np.ones(3, ">c8"), TypeError, "cannot convert >c8 to float64"),
+        (OldDlpack(np.zeros(3)), np.ones(3), ValueError, "dst is read-only"),
+        (np.zeros(3), np.ma.ones(3), TypeError, "src: it is a masked array"),
+        (np.ma.zeros(3), np.ones(3), TypeError, "dst: it is a masked array"),
         (np.zeros(3, "M8[s]"), np.ones(3, "M8[D]"), TypeError, r"cannot convert datetime64\[D\]"),
         (np.zeros(3, object), np.ones(3, object), TypeError, "dst: its elements are Python objects"),
         (np.zeros(3, "i4,O"), np.ones(3, "i4,O"), TypeError, "Python objects"),

@@ -1,5 +1,7 @@
 """PyTorch, CuPy and JAX, where they are installed, on the host and on a GPU."""
 
+import contextlib
+import functools
 import gc
 import multiprocessing
 
@@ -86,6 +88,27 @@ def test_torch_calls_copy_nothing(torch, device):
     assert torch.from_dlpack(result).data_ptr() == torch.from_dlpack(result).data_ptr()
     assert torch.from_dlpack(result).tolist() == [1, 3, 5, 7]
     assert (torch.from_dlpack(program.overwrite(xs))[0], xs[0]) == (99, 0)
+
+
+@pytest.mark.parametrize("change", ["data", "set_", "resize_", "share_memory_"])
+def test_a_result_never_reads_storage_that_a_tensor_has_left(torch, device, change):
+    program, size = program_for(device), 1 << 20
+    for wrap in (lambda t: t, lambda t: torch.nn.Parameter(t, requires_grad=False)):
+        xs, counts = (wrap(torch.ones(size, dtype=dtype, device=device)) for dtype in (torch.float32, torch.int32))
+        same, pairs = program.same(xs), program.pairs((counts, xs))
+        for tensor in (xs, counts):
+            other = torch.zeros_like(tensor)
+            steps = {"data": (setattr, tensor, "data", other), "set_": (tensor.set_, other)}
+            steps |= {"resize_": (tensor.resize_, 2 * size), "share_memory_": (tensor.share_memory_,)}
+            with contextlib.suppress(RuntimeError):  # as after tensor.numpy()
+                steps[change][0](*steps[change][1:])
+        litter = [torch.full((size,), 3.0, device=device) for _ in range(4)]
+        if (change, device) in [("share_memory_", "cpu"), ("resize_", "cuda")]:
+            for use in (same.tolist, functools.partial(program.pairs, pairs)):
+                with pytest.raises(BufferError, match="PyTorch has moved"):
+                    use()
+        else:
+            assert ((same == 1).all(), pairs[-1], len(litter)) == (True, (1, 1), 4)
 
 
 def test_cupy_copies_and_calls(cupy):

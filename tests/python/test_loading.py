@@ -3,13 +3,16 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import futhark_rt as rt
 import numpy as np
 import pytest
 from conftest import BIN, SUBJECT, run_python, subject_on
+from futhark_rt._toolchain import describe
 
 FUTHARK = os.environ["FUTHARK"]
 
@@ -63,6 +66,58 @@ def test_a_cache_that_others_can_write_is_not_used(tmp_path):
     (tmp_path / "p.fut").write_text("def main (x: i32) = x")
     assert rt.load(tmp_path / "p.fut", "c", cache_dir=cache).main(3) == 3
     assert list(cache.iterdir()) == []
+
+
+def test_a_cache_that_the_users_own_group_can_write_is_used(cache):
+    cache.mkdir()
+    cache.chmod(0o770)
+    assert rt.compile("def main (x: i32) = x", "c").main(3) == 3
+    assert len(list(cache.glob("programs-1/*/*.so"))) == 1
+
+
+def test_all_that_can_change_a_build_changes_its_key(tmp_path, monkeypatch):
+    script, header = tmp_path / "cc", tmp_path / "math.h"
+    script.write_text('#!/bin/sh\nexec cc $EXTRA "$@"')
+    script.chmod(0o755)
+    changes = [
+        lambda: None,
+        lambda: monkeypatch.setenv("FUTHARK_RT_CC", "cc -ffast-math"),
+        lambda: monkeypatch.setenv("FUTHARK_RT_CC", "cc -g"),
+        lambda: monkeypatch.setenv("FUTHARK_RT_CC", f"env {script}"),
+        lambda: monkeypatch.setenv("EXTRA", "-ffast-math"),
+        lambda: script.write_text('#!/bin/sh\nexec cc -O1 "$@"'),
+        lambda: monkeypatch.setenv("FUTHARK_RT_ADAPT", "0"),
+        lambda: monkeypatch.setenv("FUTHARK_RT_ADAPT_FORCE", "copies"),
+        lambda: monkeypatch.setenv("CFLAGS", "-O2 -march=native -fno-math-errno -DN=1"),
+        lambda: monkeypatch.setenv("CPATH", str(tmp_path)),
+        lambda: header.write_text(""),
+    ]
+    keys = []
+    for change in changes:
+        change()
+        keys.append(describe("c", Path(FUTHARK)))
+    assert len(set(keys) - {None}) == len(changes)
+    monkeypatch.setenv("FUTHARK_RT_THREADS", "1")
+    assert describe("c", Path(FUTHARK)) == keys[-1]
+    for flags in (f"-include {header}", "@options", "-I.", "-fprofile-use", "-Wl,-T,script", "extra.c"):
+        monkeypatch.setenv("CFLAGS", flags)
+        assert describe("c", Path(FUTHARK)) is None
+
+
+def test_a_library_built_with_other_options_is_not_used(cache, monkeypatch):
+    for compiler, expected in (("cc -ffinite-math-only", False), ("cc -g", True)):
+        monkeypatch.setenv("FUTHARK_RT_CC", compiler)
+        assert rt.compile("def main = f64.isnan", "c").main(float("nan")) == expected
+
+
+@pytest.mark.parametrize("options", ["size=64k", "noexec"])
+def test_a_cache_that_is_full_or_cannot_hold_code_is_no_failure(cache, options):
+    cache.mkdir()
+    mounted = ["unshare", "-rm", "sh", "-c", f'mount -t tmpfs -o mode=700,{options} none "$0" && exec "$@"', cache]
+    if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode != 0:
+        pytest.skip("this user cannot mount a file system of its own")
+    code = "import futhark_rt as rt\nfor _ in 1, 2: assert rt.compile('def main (x: i32) = x + 1', 'c').main(1) == 2"
+    subprocess.run([*mounted, sys.executable, "-c", code], check=True)
 
 
 def build_library(folder, text, compiler=BIN / "futhark-rt-cc"):
