@@ -5,7 +5,7 @@ file(GLOB_RECURSE wrapper CONFIGURE_DEPENDS cc/*.cpp)
 list(FILTER wrapper EXCLUDE REGEX "/cc/main.cpp$")
 add_library(futhark_rt_rewriter OBJECT ${wrapper})
 futhark_rt_unity(futhark_rt_rewriter)
-# runtime/ for one header, so that the wrapper and the library agree on where the CUDA toolkit is.
+# runtime/ for os/, and so that the wrapper and the library agree on where the CUDA toolkit is.
 target_include_directories(futhark_rt_rewriter PUBLIC . ../runtime)
 target_link_libraries(futhark_rt_rewriter PUBLIC futhark_rt_ir)
 target_compile_definitions(futhark_rt_rewriter PUBLIC FUTHARK_RT_BIN_TO_INCLUDE="${bin_to_include}"

@@ -7,24 +7,18 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstring>
-#include <memory>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "os/read.hpp"
 
 namespace futhark_rt::core {
 namespace {
 
 constexpr int kMaxLinks = 40;
-
-struct CloseFile {
-  void operator()(FILE* file) const { std::fclose(file); }
-};
-using File = std::unique_ptr<FILE, CloseFile>;
 
 [[noreturn]] void fail(std::string_view verb, const std::filesystem::path& path, int code) {
   throw Error(FUTHARK_RT_FAILED, "cannot {} '{}': {}", verb, path.string(),
@@ -100,18 +94,10 @@ bool place_without_loss(const char* from, const char* to) {
 
 }  // namespace
 
-std::string read_file(const std::filesystem::path& path, size_t limit) {
-  const File file(std::fopen(path.c_str(), "rbe"));
-  if (!file) fail("read", path, errno);
-  std::string contents;
-  std::array<char, 1 << 16> chunk;
-  while (const size_t got = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    if (contents.size() + got > limit)
-      throw Error(FUTHARK_RT_FAILED, "'{}' is larger than the limit of {} bytes", path.string(), limit);
-    contents.append(chunk.data(), got);
-  }
-  if (std::ferror(file.get()) != 0) fail("read", path, errno);
-  return contents;
+std::string read_file(const std::filesystem::path& path, size_t limit) try {
+  return os::read_file(path, limit);
+} catch (const std::runtime_error& error) {
+  throw Error(FUTHARK_RT_FAILED, "{}", error.what());
 }
 
 bool is_trusted(const std::filesystem::path& path) {

@@ -1,47 +1,25 @@
 #include "cc/process.hpp"
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
-#include <array>
-#include <cstring>
-#include <stdexcept>
+#include "os/process.hpp"
+#include "os/read.hpp"
 
 namespace futhark_rt::cc {
 
 int run_process(const std::vector<std::string>& command, std::string* output, const std::string& input) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-
+  const os::Descriptor source = input.empty() ? os::Descriptor(-1) : os::open_to_read(input);
   std::array<int, 2> ends{-1, -1};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  if (output != nullptr && pipe2(ends.data(), O_CLOEXEC) == 0)
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  if (!input.empty()) posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, input.c_str(), O_RDONLY, 0);
+  if (output != nullptr && pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw std::system_error(errno, std::generic_category(), "cannot make a pipe");
+  const os::Descriptor reading(ends[0]);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (ends[0] >= 0) {
-    close(ends[1]);
-    std::array<char, 4096> chunk{};
-    for (ssize_t got = 0; (got = read(ends[0], chunk.data(), chunk.size())) > 0;)
-      output->append(chunk.data(), static_cast<size_t>(got));
-    close(ends[0]);
+  try {
+    const os::Descriptor writing(ends[1]);
+    child = os::start({.words = command, .input = source.get(), .output = writing.get()});
+  } catch (const std::system_error& error) {
+    throw std::runtime_error(fmt::format("{}. FUTHARK_RT_CC names the C compiler.", error.what()));
   }
-  if (error != 0)
-    throw std::runtime_error(fmt::format("cannot run '{}': {}. FUTHARK_RT_CC names the C compiler.",
-                                         command[0], std::strerror(error)));
-
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  if (output != nullptr) *output += os::read_to_end(reading.get(), command[0], SIZE_MAX);
+  return os::wait_for(child);
 }
 
 }  // namespace futhark_rt::cc

@@ -1,12 +1,12 @@
 #include "backends/gpu/adapt/compiler_process.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <system_error>
+
+#include "os/process.hpp"
 
 namespace futhark_rt::core::adapt {
 namespace {
@@ -60,22 +60,14 @@ bool is_being_compiled(const Order& order) {
   return is_claimed;
 }
 
-void compile_in_background(const Order& order) {
+void compile_in_background(const Order& order) try {
   const MemoryFile input(order.encode());
   const MemoryFile executable(compiler_executable());
-  const std::string path = fmt::format("/proc/self/fd/{}", executable.descriptor());
-  std::string name = "futhark-rt-compiler";
-  const std::array<char*, 2> arguments{name.data(), nullptr};
-
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  int code = posix_spawn_file_actions_adddup2(&files, input.descriptor(), STDIN_FILENO);
-  pid_t child = 0;
-  if (code == 0) code = posix_spawn(&child, path.c_str(), &files, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&files);
-  if (code != 0) fail_to_start(code);
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  os::wait_for(os::start({.words = {"futhark-rt-compiler"},
+                          .executable = fmt::format("/proc/self/fd/{}", executable.descriptor()),
+                          .input = input.descriptor()}));
+} catch (const std::system_error& error) {
+  fail_to_start(error.code().value());
 }
 
 }  // namespace futhark_rt::core::adapt
