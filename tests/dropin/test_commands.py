@@ -46,6 +46,14 @@ def test_a_malformed_case_is_refused_with_its_line(line, cause):
     assert cause in message
 
 
+def test_tune_does_not_claim_winners_that_it_did_not_find(tmp_path):
+    small = "small transpose 4 3,3 0 3,1 0 1,3"
+    store = {"FUTHARK_RT_CACHE_DIR": str(tmp_path)}
+    output = run(TOOL, "tune", "-b", "c", "--seconds", "1", "--cases", "-", input=small, env=store).stdout
+    assert output.endswith("so nothing was stored\n")
+    assert not (tmp_path / "tuning.json").exists()
+
+
 def test_tune_prints_before_and_after_and_shows_the_store(tmp_path):
     store = {"FUTHARK_RT_CACHE_DIR": str(tmp_path)}
     case = "big transpose 4 600,600 0 600,1 0 1,600"

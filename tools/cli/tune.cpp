@@ -82,7 +82,8 @@ int tune(const Target& target, const std::string& cases_file, double seconds) {
   const auto spent = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   const std::vector<Case> cases = cases_file.empty() ? representative_cases() : load_cases(cases_file);
   const Context context(target.config());
-  const std::string path = dump_of(context).at("path");
+  const nlohmann::json store = dump_of(context);
+  const std::string path = store.at("path");
   if (path.empty())
     throw std::runtime_error("there is no tuning store while the cache (FUTHARK_RT_CACHE_DIR) is off");
   fmt::print("tuning {} on {} for {} s\n\n{:<28}{:>12} {:>12} {:>11}\n", context.info().backend,
@@ -110,7 +111,11 @@ int tune(const Target& target, const std::string& cases_file, double seconds) {
                gigabytes / search.after, trial.candidates);
   }
   if (done < cases.size()) fmt::print("\n{} more cases did not fit; raise --seconds", cases.size() - done);
-  fmt::print("\nwinners are in {}\n", path);
+  if (dump_of(context).at("entries") == store.at("entries")) {
+    fmt::print("\nnothing beat the settings in use, so nothing was stored\n");
+  } else {
+    fmt::print("\nwinners are in {}\n", path);
+  }
   return 0;
 }
 
