@@ -10,6 +10,7 @@ install(TARGETS ${installed} EXPORT futhark_rt)
 install(DIRECTORY include/futhark_rt TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
 install(EXPORT futhark_rt NAMESPACE futhark_rt:: FILE futhark_rtTargets.cmake DESTINATION ${package_dir})
+# A project is built again against what it finds, and its source keeps working in later releases.
 write_basic_package_version_file(futhark_rtConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/futhark_rtConfig.cmake cmake/FutharkLibrary.cmake
         "${PROJECT_BINARY_DIR}/futhark_rtConfigVersion.cmake" DESTINATION ${package_dir})

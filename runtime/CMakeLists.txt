@@ -37,7 +37,9 @@ futhark_rt_add_runtime(futhark_rt STATIC futhark_rt)
 target_link_options(futhark_rt INTERFACE "LINKER:--exclude-libs,libfuthark_rt.a")
 if(FUTHARK_RT_SHARED)
   futhark_rt_add_runtime(futhark_rt_shared SHARED shared)
-  set_target_properties(futhark_rt_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+  # Structs may change with each minor release, so the loader must not take one for another.
+  set_target_properties(futhark_rt_shared PROPERTIES VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
   target_link_options(futhark_rt_shared PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 endif()
 

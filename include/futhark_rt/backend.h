@@ -1,5 +1,5 @@
 /* A backend from outside the library: an accelerator with a memory of its own.
- * EXPERIMENTAL: later releases keep this table working, but may supersede it.
+ * EXPERIMENTAL: a later release may supersede this table.
  */
 #ifndef FUTHARK_RT_BACKEND_H
 #define FUTHARK_RT_BACKEND_H

@@ -7,8 +7,8 @@
  *   Free a context after everything made from it. Strings and arrays passed in are not kept.
  * - Blocking: device work is queued, and runs in order. A call has finished with host memory when it returns.
  * - Threads: a context may be used from several threads at once; a config, from one at a time.
- * - Structs: zero a struct and set its struct_size to its sizeof. Later releases only append members, and
- *   still accept the shorter struct.
+ * - Structs: zero a struct and set its struct_size to its sizeof. Any other size is refused: it means that
+ *   the program was built with the headers of another release.
  */
 #ifndef FUTHARK_RT_FUTHARK_RT_H
 #define FUTHARK_RT_FUTHARK_RT_H

@@ -65,12 +65,13 @@ T& required(T* pointer, std::string_view argument) {
   return *pointer;
 }
 
-// When a struct gains members, this is where an older, shorter one is padded.
 template <class T>
 T& required_struct(T* pointer, std::string_view argument) {
-  if (required(pointer, argument).struct_size < sizeof(T))
-    throw Error(FUTHARK_RT_INVALID_ARGUMENT, "{}: struct_size is {}, not {}", argument, pointer->struct_size,
-                sizeof(T));
+  if (required(pointer, argument).struct_size != sizeof(T))
+    throw Error(
+        FUTHARK_RT_INVALID_ARGUMENT,
+        "{}: struct_size is {}, not {}: set it to the struct's sizeof, and build with this library's headers",
+        argument, pointer->struct_size, sizeof(T));
   return *pointer;
 }
 

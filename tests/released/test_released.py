@@ -1,9 +1,9 @@
-"""What worked with the released commit, baf21f4, still works.
+"""Programs written for the last release work when they are built again, and what any release stored still opens.
 
-Its headers and examples come from git, so those tests are skipped in a checkout that lacks the commit.
+The release's headers and examples come from git, so those tests are skipped in a checkout that lacks the commit.
 
-The release's `futhark-rt tune` and trmm example wrote tuning.json, and its stencil example wrote report.json, on PoCL.
-Its `futhark-rt report --format json` made summary.json of that.
+Each folder here has files that the commit of that name wrote, with PoCL for OpenCL. `futhark-rt tune` and the trmm
+example wrote tuning.json, and `futhark-rt report --format json` made each summary from the report beside it.
 """
 
 import json
@@ -18,7 +18,10 @@ import pytest
 HERE = Path(__file__).parent
 BIN = Path(os.environ["FUTHARK_RT_BIN"]).absolute()
 TOOL = BIN / "futhark-rt"
-RELEASE = "baf21f4"
+HEADERS = HERE.parents[1] / "include"
+RELEASE = "1594c3f"
+STORES = sorted(HERE.glob("*/tuning.json"))
+REPORTS = sorted(HERE.glob("*/*-report.json"))
 
 
 def run(*command, **options):
@@ -33,8 +36,12 @@ def require(backend):
             pytest.skip(line)
 
 
-def load(name):
-    return json.loads((HERE / name).read_text())
+def load(path):
+    return json.loads(path.read_text())
+
+
+def name_of(path):
+    return str(path.relative_to(HERE))
 
 
 @pytest.fixture(scope="module")
@@ -53,29 +60,32 @@ def library(name):
 
 
 def build_example(release, name):
-    """With the release's headers and today's library."""
     standard = "-std=c99" if name.endswith(".c") else "-std=c++20"
     program = release / name.replace(".", "_")
     libraries = [library("futhark_rt"), "-lstdc++", "-lm", "-ldl", "-pthread"]
-    run("cc", standard, "-Iinclude", f"examples/{name}", *libraries, "-o", program, cwd=release)
+    run("cc", standard, f"-I{HEADERS}", f"examples/{name}", *libraries, "-o", program, cwd=release)
     return program
 
 
 @pytest.fixture
-def old_store(tmp_path, monkeypatch):
-    tmp_path.chmod(0o700)
-    shutil.copyfile(HERE / "tuning.json", tmp_path / "tuning.json")
-    (tmp_path / "tuning.json").chmod(0o600)
-    monkeypatch.setenv("FUTHARK_RT_CACHE_DIR", str(tmp_path))
-    return tmp_path / "tuning.json"
+def store(tmp_path, monkeypatch):
+    path = tmp_path / "futhark-rt" / "tuning.json"
+    path.parent.mkdir(mode=0o700)
+    path.touch(mode=0o600)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.delenv("FUTHARK_RT_CACHE_DIR", raising=False)
+    return path
 
 
-def test_every_function_is_still_there(release):
-    headers = "".join(path.read_text() for path in (release / "include" / "futhark_rt").glob("*.h"))
-    declared = set(re.findall(r"^(?!static|typedef)\w[^(\n]*\b((?:futhark_rt|P4A)_\w+)\(", headers, re.MULTILINE))
-    defined = run("nm", "--defined-only", "--extern-only", "-j", library("futhark_rt"), library("futhark_rt_p4a"))
-    assert len(declared) > 60
-    assert declared - set(defined.split()) == set()
+def functions_in(include):
+    headers = "".join(path.read_text() for path in include.glob("futhark_rt/*.h"))
+    return set(re.findall(r"^(?!typedef)\w[^(\n]*\b((?:futhark_rt|P4A)_\w+)\(", headers, re.MULTILINE))
+
+
+def test_every_function_is_still_declared(release):
+    released = functions_in(release / "include")
+    assert len(released) > 60
+    assert released - functions_in(HEADERS) == set()
 
 
 @pytest.mark.parametrize(
@@ -100,31 +110,62 @@ def test_the_futhark_library_runs(release):
     assert run(folder / "columns") == "column sums: 5 7 9\n"
 
 
-def test_the_tuning_example_adds_to_the_store_and_loses_nothing(release, old_store, monkeypatch):
+def test_the_tuning_example_adds_to_the_store_and_loses_nothing(release, store, monkeypatch):
     program = build_example(release, "trmm.cpp")
     require("opencl")
     monkeypatch.setenv("FUTHARK_RT_BACKEND", "opencl")
+    old = [entry for path in STORES for entry in load(path)["entries"]]
+    store.write_text(json.dumps(load(STORES[0]) | {"entries": old}))
     assert "right" in run(program, "20", "0.1")
-    entries = json.loads(old_store.read_text())["entries"]
-    assert [entry for entry in load("tuning.json")["entries"] if entry not in entries] == []
+    assert [entry for entry in old if entry not in load(store)["entries"]] == []
 
 
-def test_the_tuning_store_opens_whole(old_store):
+@pytest.mark.parametrize("path", STORES, ids=name_of)
+def test_a_tuning_store_opens_whole(path, store):
+    shutil.copyfile(path, store)
     shown = run(TOOL, "tune", "--show")
-    (entry,) = load("tuning.json")["entries"]
-    assert f"opencl on {entry['device']}\n" in shown
-    assert "example.trmm, 4-byte elements, flags 0, size class 4" in shown
-    assert '18232.5 us with {"THREADS":8,"WORK":1}' in shown
+    (entry,) = load(path)["entries"]
+    params = json.dumps(entry["params"], separators=(",", ":"))
+    assert f"opencl on {entry['device']}\n  {entry['pattern']}" in shown
+    assert f"{entry['seconds'] * 1e6:.1f} us with {params}" in shown
 
 
-def test_the_report_opens_whole():
-    old = load("summary.json")
-    new = json.loads(run(TOOL, "report", "--format", "json", HERE / "report.json"))
-    assert old.keys() <= new.keys()
-    for key in old.keys() - {"cost_centres", "findings", "notes"}:
-        assert new[key] == pytest.approx(old[key]) if key == "busy_us" else new[key] == old[key], key
-    centres = {(centre["name"], centre["category"]): centre for centre in new["cost_centres"]}
-    for centre in old["cost_centres"]:
-        today = centres.pop((centre["name"], centre["category"]))
-        assert {key: today[key] for key in centre} == pytest.approx(centre)
-    assert centres == {}
+def test_a_tuned_program_finds_its_values_when_it_is_built_again(store, tmp_path):
+    require("opencl")
+    if not run(os.environ["FUTHARK"], "--version").startswith("Futhark 0.25.32"):
+        pytest.skip("the program was tuned under Futhark 0.25.32, and another release generates other kernels")
+    shutil.copy(HERE / "1594c3f" / "tunable.fut", tmp_path)
+    compiler = {"CC": str(BIN / "futhark-rt-cc"), "CFLAGS": "-O0 -std=c99"}
+    run(os.environ["FUTHARK"], "opencl", "tunable.fut", cwd=tmp_path, env=os.environ | compiler)
+
+    def tuning():
+        profiled = os.environ | {"FUTHARK_RT_PROFILE": "/dev/stdout"}
+        return json.loads(run(tmp_path / "tunable", "-n", input="[[1, 2]]", env=profiled))["tuning"]
+
+    old = load(HERE / "1594c3f" / "tuning.json")
+    (entry,) = old["entries"]
+    entry["device"] = tuning()["device"]
+    store.write_text(json.dumps(old))
+    assert {p["name"]: p["value"] for p in tuning()["params"] if p["origin"] == "tuned"} == entry["params"]
+
+
+def assert_kept(old, new):
+    """Only keys may be added."""
+    if isinstance(old, dict):
+        for key in old:
+            assert_kept(old[key], new[key])
+    elif isinstance(old, list):
+        for pair in zip(old, new, strict=True):
+            assert_kept(*pair)
+    else:
+        assert new == pytest.approx(old)
+
+
+@pytest.mark.parametrize("path", REPORTS, ids=name_of)
+def test_a_report_opens_whole(path):
+    old = load(path.with_name(path.name.replace("report", "summary")))
+    new = json.loads(run(TOOL, "report", "--format", "json", "-", input=path.read_text()))
+    for summary in old, new:
+        summary["cost_centres"].sort(key=lambda centre: (centre["name"], centre["category"]))
+    del old["findings"], old["notes"]  # advice, which may improve
+    assert_kept(old, new)

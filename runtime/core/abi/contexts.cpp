@@ -123,24 +123,11 @@ futhark_rt_status futhark_rt_get_device_info(futhark_rt_context* context, futhar
 
 futhark_rt_status futhark_rt_peek_device_info(futhark_rt_context* context, futhark_rt_device_info* info) {
   return with_context(context, [&](Context& c) {
-    constexpr size_t kFirstSize = offsetof(futhark_rt_device_info, cuda_ordinal);
-    const size_t size = required(info, "info").struct_size;
-    if (size < kFirstSize)
-      throw Error(FUTHARK_RT_INVALID_ARGUMENT, "info: struct_size is {}, not {}", size, sizeof *info);
     const DeviceInfo& d = c.backend().info();
-    const futhark_rt_device_info whole{size,
-                                       d.backend.c_str(),
-                                       d.name.c_str(),
-                                       c.host_kernels().name,
-                                       c.scheduler().count(),
-                                       d.max_block_threads,
-                                       d.max_shared_bytes,
-                                       d.max_registers,
-                                       d.lockstep_width,
-                                       d.native_context,
-                                       d.native_queue,
-                                       d.cuda_ordinal};
-    std::memcpy(info, &whole, std::min(size, sizeof whole));
+    required_struct(info, "info") = {sizeof *info,          d.backend.c_str(),     d.name.c_str(),
+                                     c.host_kernels().name, c.scheduler().count(), d.max_block_threads,
+                                     d.max_shared_bytes,    d.max_registers,       d.lockstep_width,
+                                     d.native_context,      d.native_queue,        d.cuda_ordinal};
   });
 }
 

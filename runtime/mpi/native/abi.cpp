@@ -26,11 +26,18 @@ futhark_rt_status with_plan(futhark_rt_mpi_plan* plan, const Action& action) noe
                          : reported(plan->context, [&] { action(plan->exchange); });
 }
 
+template <class Struct>
+void check_size(std::string_view name, const Struct& given) {
+  if (given.struct_size != sizeof given)
+    refuse(
+        "{}: struct_size is {}, not {}: set it to the struct's sizeof, and build with this library's headers",
+        name, given.struct_size, sizeof given);
+}
+
 std::optional<LocalPart> part_from(std::string_view name, const futhark_rt_view* view, const int64_t* origin,
                                    futhark_rt_type type) {
   if (view == nullptr) return std::nullopt;
-  if (view->struct_size < sizeof *view)
-    refuse("{}: struct_size is {}, not {}", name, view->struct_size, sizeof *view);
+  check_size(name, *view);
   if (view->rank < 0 || view->rank > FUTHARK_RT_MAX_RANK)
     refuse("{}: rank {} is outside 0 to {}", name, view->rank, FUTHARK_RT_MAX_RANK);
   if (origin == nullptr && view->rank > 0) refuse("{}_origin is a null pointer", name);
@@ -39,8 +46,7 @@ std::optional<LocalPart> part_from(std::string_view name, const futhark_rt_view*
 
 Request request_from(futhark_rt_context* context, const futhark_rt_mpi_desc* desc) {
   if (desc == nullptr) refuse("desc is a null pointer");
-  if (desc->struct_size < sizeof *desc)
-    refuse("desc: struct_size is {}, not {}", desc->struct_size, sizeof *desc);
+  check_size("desc", *desc);
   Request request{context,
                   part_from("dst", desc->dst, desc->dst_origin, desc->dst_type),
                   part_from("src", desc->src, desc->src_origin, desc->src_type),

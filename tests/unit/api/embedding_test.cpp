@@ -84,14 +84,13 @@ TEST_CASE("events are in order, and belong to one context", "[api]") {
   }
 }
 
-TEST_CASE("the first release's shorter device info is filled, and nothing after it", "[api]") {
+TEST_CASE("a struct of another size is refused, and not written to", "[api]") {
   const Context context(Config().set("backend", "c"));
   futhark_rt_device_info info{};
-  info.struct_size = offsetof(futhark_rt_device_info, cuda_ordinal);
-  info.cuda_ordinal = 77;
-  REQUIRE(futhark_rt_get_device_info(context.get(), &info) == FUTHARK_RT_OK);
-  CHECK(std::string(info.backend) == "c");
-  CHECK(info.cuda_ordinal == 77);
-  --info.struct_size;
-  CHECK(futhark_rt_get_device_info(context.get(), &info) == FUTHARK_RT_INVALID_ARGUMENT);
+  for (const size_t size : {size_t{0}, sizeof info - 8, sizeof info + 8}) {
+    info.struct_size = size;
+    CHECK(futhark_rt_get_device_info(context.get(), &info) == FUTHARK_RT_INVALID_ARGUMENT);
+    CHECK(detail::adopt(futhark_rt_take_error(context.get())) == Has{"info: struct_size is"});
+    CHECK(info.backend == nullptr);
+  }
 }
