@@ -9,7 +9,7 @@ namespace futhark_rt::core::adapt {
 // Returns as soon as the process has detached itself. Throws if it could not be started.
 void compile_in_background(const Order& order);
 
-// The executable of runtime/compiler, which the build embeds in the library.
+// The executable of tools/jit, which the build embeds in the library.
 std::string_view compiler_executable();
 
 // For a compiler, which has the cache's folder open. While it lives, is_being_compiled() is true of its
