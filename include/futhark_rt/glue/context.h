@@ -6,18 +6,11 @@ static int free_constants(struct futhark_context* ctx);
 
 #ifdef FUTHARK_RT_GLUE_GPU
 #include <futhark_rt/glue/gpu_program.h>
-#endif
-
-int futhark_context_sync(struct futhark_context* ctx) {
-#ifdef FUTHARK_RT_GLUE_GPU
-  lock_lock(&ctx->lock);
-  const int result = futhark_rt_glue_sync(ctx);
-  lock_unlock(&ctx->lock);
-  return result;
 #else
+int futhark_context_sync(struct futhark_context* ctx) {
   return futhark_rt_glue_check(ctx, futhark_rt_sync(ctx->rt));
-#endif
 }
+#endif
 
 static int futhark_rt_glue_setup_program(void* user) {
   struct futhark_context* ctx = user;

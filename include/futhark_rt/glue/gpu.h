@@ -1,4 +1,4 @@
-/* What generated GPU code calls. */
+/* What generated GPU code calls, and hearing of its kernels' failures. */
 
 /* From 0.25.32, most calls carry a source location. */
 #ifdef FUTHARK_RT_GLUE_HAS_PROVENANCE
@@ -88,6 +88,45 @@ static inline int futhark_rt_glue_copy_bytes(struct futhark_context* ctx, const 
                                              int64_t bytes, const futhark_rt_raw_view* dst,
                                              const futhark_rt_raw_view* src) {
   return futhark_rt_glue_copy(ctx, provenance, 1, 1, &bytes, dst, src);
+}
+
+static char* get_failure_msg(int failure_idx, int64_t args[]);
+
+static int futhark_rt_glue_clear_failure(struct futhark_context* ctx) {
+  const int32_t none = -1;
+  return futhark_rt_glue_copy_bytes(ctx, NULL, sizeof none,
+                                    FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure, 0),
+                                    FUTHARK_RT_GLUE_BYTES_ON(HOST, &none, 0));
+}
+
+static int futhark_rt_glue_sync(struct futhark_context* ctx) {
+  int32_t failure = -1;
+  const int asked =
+      !ctx->failure_is_an_option
+          ? FUTHARK_SUCCESS
+          : futhark_rt_glue_check(
+                ctx, futhark_rt_raw_read(ctx->rt, NULL, &failure, (futhark_rt_handle)ctx->global_failure, 0,
+                                         sizeof failure));
+  if (futhark_rt_glue_check(ctx, futhark_rt_sync(ctx->rt)) != FUTHARK_SUCCESS || asked != FUTHARK_SUCCESS)
+    return 1;
+  if (failure >= 0) {
+    int64_t args[max_failure_args + 1];
+    if (futhark_rt_glue_copy_bytes(ctx, NULL, (int64_t)sizeof args, FUTHARK_RT_GLUE_BYTES_ON(HOST, args, 0),
+                                   FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure_args, 0)) !=
+            FUTHARK_SUCCESS ||
+        futhark_rt_glue_clear_failure(ctx) != FUTHARK_SUCCESS)
+      return 1;
+    set_error(ctx, get_failure_msg(failure, args));
+  }
+  ctx->failure_is_an_option = 0;
+  return failure >= 0 ? FUTHARK_PROGRAM_ERROR : FUTHARK_SUCCESS;
+}
+
+int futhark_context_sync(struct futhark_context* ctx) {
+  lock_lock(&ctx->lock);
+  const int result = futhark_rt_glue_sync(ctx);
+  lock_unlock(&ctx->lock);
+  return result;
 }
 
 /* What a blocking read returns is worthless if a kernel before it failed. */

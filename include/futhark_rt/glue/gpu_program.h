@@ -1,4 +1,4 @@
-/* Building a GPU program's kernels, and hearing of their failures. */
+/* Building a GPU program's kernels. */
 
 void futhark_context_config_set_program(struct futhark_context_config* cfg, const char* source) {
   char* copy = source != NULL ? strdup(source) : NULL;
@@ -24,36 +24,6 @@ const char* futhark_context_config_get_program(struct futhark_context_config* cf
 #ifdef FUTHARK_BACKEND_opencl
 cl_command_queue futhark_context_get_command_queue(struct futhark_context* ctx) { return ctx->queue; }
 #endif
-
-static int futhark_rt_glue_clear_failure(struct futhark_context* ctx) {
-  const int32_t none = -1;
-  return futhark_rt_glue_copy_bytes(ctx, NULL, sizeof none,
-                                    FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure, 0),
-                                    FUTHARK_RT_GLUE_BYTES_ON(HOST, &none, 0));
-}
-
-static int futhark_rt_glue_sync(struct futhark_context* ctx) {
-  int32_t failure = -1;
-  const int asked =
-      !ctx->failure_is_an_option
-          ? FUTHARK_SUCCESS
-          : futhark_rt_glue_check(
-                ctx, futhark_rt_raw_read(ctx->rt, NULL, &failure, (futhark_rt_handle)ctx->global_failure, 0,
-                                         sizeof failure));
-  if (futhark_rt_glue_check(ctx, futhark_rt_sync(ctx->rt)) != FUTHARK_SUCCESS || asked != FUTHARK_SUCCESS)
-    return 1;
-  if (failure >= 0) {
-    int64_t args[max_failure_args + 1];
-    if (futhark_rt_glue_copy_bytes(ctx, NULL, (int64_t)sizeof args, FUTHARK_RT_GLUE_BYTES_ON(HOST, args, 0),
-                                   FUTHARK_RT_GLUE_BYTES_ON(DEVICE, ctx->global_failure_args, 0)) !=
-            FUTHARK_SUCCESS ||
-        futhark_rt_glue_clear_failure(ctx) != FUTHARK_SUCCESS)
-      return 1;
-    set_error(ctx, get_failure_msg(failure, args));
-  }
-  ctx->failure_is_an_option = 0;
-  return failure >= 0 ? FUTHARK_PROGRAM_ERROR : FUTHARK_SUCCESS;
-}
 
 #ifdef NUM_TUNING_PARAMS
 /* A kernel that reads a #[param] spells it val_NAME and set_NAME, with the name encoded or not. */
