@@ -8,6 +8,8 @@
 #include "core/profile/events.hpp"
 #include "lmad/invariant.hpp"
 
+#include "core/forced.hpp"
+
 namespace futhark_rt::core {
 namespace {
 
@@ -52,12 +54,8 @@ VariantSet named_variants(std::string_view names) {
   constexpr std::array<std::string_view, FUTHARK_RT_VARIANTS> kNames{"plain", "avx2", "avx512", "lanes",
                                                                      "wide_lanes"};
   VariantSet set = 0;
-  while (!names.empty()) {
-    const std::string_view name = names.substr(0, names.find_first_of(", "));
-    names.remove_prefix(std::min(name.size() + 1, names.size()));
-    const auto* found = std::find(kNames.begin(), kNames.end(), name);
-    if (found != kNames.end()) set |= bit_of(static_cast<int>(found - kNames.begin()));
-  }
+  for (size_t variant = 0; variant < kNames.size(); ++variant)
+    if (is_listed(names, kNames[variant])) set |= bit_of(static_cast<int>(variant));
   return set;
 }
 
