@@ -1,5 +1,6 @@
 #include "backends/gpu/modules.hpp"
 
+#include "backends/gpu/build_inputs.hpp"
 #include "core/files.hpp"
 #include "core/tuning/kernel_cache.hpp"
 
@@ -22,11 +23,23 @@ std::string cache_key(std::string_view recipe, const GpuDevice& device, const Mo
   return digest(parts);
 }
 
+std::unique_ptr<GpuDevice::Program> compile_uncached(Services& services, GpuDevice& device, ModuleSpec spec,
+                                                     const char* event) {
+  services.log().print("these kernels are not cached, as their build may read other files");
+  // NVIDIA's OpenCL has a cache of its own, whose key leaves out included files too.
+  if (device.dialect() == lmad::Dialect::opencl && device.info().has_ptx_clock)
+    spec.options.push_back(fmt::format("-DFUTHARK_RT_BUILT_AT={}", now_ns()));
+  std::unique_ptr<GpuDevice::Program> program;
+  services.events().time({Category::compile, event}, [&] { program = device.compile(spec); });
+  return program;
+}
+
 // `event` names the compile, if there is one.
 std::unique_ptr<GpuDevice::Program> load_or_compile(Services& services, GpuDevice& device,
                                                     const ModuleSpec& spec, const std::string& cache_file,
                                                     bool afresh, const char* event) {
   const Settings& settings = services.settings();
+  if (!is_self_contained(spec)) return compile_uncached(services, device, spec, event);
   const auto cache_for = [&](std::string_view recipe) {
     return KernelCache(settings.cache_dir, cache_file, cache_key(recipe, device, spec, settings));
   };

@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "backends/gpu/build_inputs.hpp"
 #include "backends/opencl/api.hpp"
 
 #include "backends/gpu/device_choice.hpp"
@@ -80,12 +81,10 @@ DeviceInfo describe(const Device& device, const Settings& settings) {
   DeviceInfo info;
   info.backend = settings.backend;
   info.name = entry.name;
-  // PoCL takes compiler flags from the environment, so they are part of what made a binary.
-  const char* pocl_flags = std::getenv("POCL_EXTRA_BUILD_FLAGS");
-  info.identity = fmt::format("{}, {}, driver {}{}", entry.name,
+  info.identity = fmt::format("{}, {}, driver {}", entry.name,
                               CL_QUERY(std::string, clGetPlatformInfo, device.platform, CL_PLATFORM_VERSION),
-                              CL_QUERY(std::string, clGetDeviceInfo, device.id, CL_DRIVER_VERSION),
-                              pocl_flags != nullptr ? fmt::format(" {}", pocl_flags) : "");
+                              CL_QUERY(std::string, clGetDeviceInfo, device.id, CL_DRIVER_VERSION));
+  for (const std::string& flags : options_from_environment()) info.identity += " " + flags;
   info.has_own_memory = true;
   info.has_flat_addresses = false;
   info.is_cpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0;

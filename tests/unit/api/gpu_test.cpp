@@ -46,6 +46,24 @@ TEST_CASE("a user's kernel is compiled once, and again only if it or the cache c
   }
 }
 
+TEST_CASE("a kernel follows the header that it includes", "[api]") {
+  for (const std::string& backend : support::available_gpus()) {
+    const support::TempDir dir;
+    for (const int value : {1, 2}) {
+      support::write(dir / "k.h", "#define K " + std::to_string(value));
+      const Context context(Config().set("backend", backend).set("cache_dir", dir / "cache"));
+      std::vector<int> out(1);
+      const Buffer device = context.allocate(FUTHARK_RT_DEVICE, 4);
+      context
+          .build(in_dialect(context,
+                            "#include \"" + dir / "k.h" + "\"\nKERNEL k(GLOBAL int* out) { *out = K; }"))
+          .launch("k", {{1, 1, 1}, {1, 1, 1}}, device);
+      context.copy(context.wrap(out).view<int>({1}), device.view<int>({1}));
+      CHECK(out[0] == value);
+    }
+  }
+}
+
 TEST_CASE("mistakes with devices and kernels are errors that say what is wrong", "[api]") {
   for (const std::string& backend : support::available_gpus()) {
     const Context context(Config().set("backend", backend));

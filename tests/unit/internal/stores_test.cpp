@@ -4,6 +4,7 @@
 #include <thread>
 #include <utility>
 
+#include "backends/gpu/build_inputs.hpp"
 #include "core/tuning/copy_tuning.hpp"
 #include "core/tuning/kernel_cache.hpp"
 #include "core/tuning/search.hpp"
@@ -24,6 +25,16 @@ constexpr const char* kStoreV1 =
 "pattern":"gemm","element_bytes":4,"flags":0,"size_class":5,"aliasing":false,"params":{"TILE":32},"seconds":0.5}]})";
 
 }  // namespace
+
+TEST_CASE("a build that may read a file, or the date, is not cached", "[core]") {
+  using futhark_rt::core::is_self_contained;
+  CHECK(is_self_contained({"// include/a.fut\n#include <cuda_fp16.h>\n", {"-DA=1 -D B", "-cl-std=CL2.0"}}));
+  for (const char* source : {"#include \"k.h\"", " #\tinclude <k.h>", "#inc\\\r\nlude K", "%:include K",
+                             "#/**/include K", "#if __has_include(K)", "__TIME__"})
+    CHECK_FALSE(is_self_contained({source, {}}));
+  for (const char* option : {"-I.", "-DA -include k.h", "--pre-include=k.h", "@options", "-DA=__DATE__"})
+    CHECK_FALSE(is_self_contained({"", {option}}));
+}
 
 TEST_CASE("any damage to a cache entry is a miss", "[core]") {
   const std::string key = digest({"source"});

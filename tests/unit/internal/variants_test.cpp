@@ -172,22 +172,9 @@ TEST_CASE("a variant wins only if it is clearly faster, whatever one round says"
   CHECK(winner({1000, 900, 700, 699}) == 2);
 }
 
-TEST_CASE("a variant whose products are fused differently is told apart", "[core]") {
-  const auto alike = [](std::string_view plain, std::string_view variant) {
-    return fuses_alike(fmt::format(".entry a(\n{}\n}}\n.entry b(\n{}\n}}\n", plain, variant), "a", "b");
-  };
-  const std::string fused = ".loc 1 7 2\nfma.rn.f32 %f4, %f1, %f2, %f3;";
-  const std::string apart = ".loc 1 7 2\nmul.f32 %f5, %f1, %f2;\nadd.f32 %f4, %f5, %f3;";
-  CHECK(alike(fused, fused + "\n" + fused));
-  CHECK(alike(fused, ""));
-  CHECK_FALSE(alike(fused, apart));
-  CHECK_FALSE(alike(apart, fused));
-
-  const auto rounding = [&](int line) {
-    return fmt::format(".loc 1 {} 2\nmul.f32 %f3, %f8, %f9;\n{}", line, fused);
-  };
-  CHECK(alike(rounding(5), rounding(5)));
-  CHECK_FALSE(alike(rounding(5), rounding(6)));
+TEST_CASE("a kernel that may round gets no variant", "[core]") {
+  CHECK(fuses_alike(".entry a(\nadd.s32 %r1, %r2, %r3;\n}\n", "a", "b"));
+  CHECK_FALSE(fuses_alike(".entry a(\nmul.f32 %f1, %f2, %f3;\n}\n", "a", "b"));
   CHECK_FALSE(fuses_alike("", "a", "b"));
 }
 

@@ -4,13 +4,14 @@
 #include "backends/gpu/adapt/contest.hpp"
 #include "backends/gpu/adapt/trial.hpp"
 #include "backends/gpu/adapt/variant_source.hpp"
+#include "backends/gpu/build_inputs.hpp"
 #include "core/forced.hpp"
 
 namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 2";
+constexpr std::string_view kVariantFormat = "variants 3";
 // Reviews come at twice the age each time, so a program that never settles pays less and less.
 constexpr int64_t kFirstReviewNs = 250'000'000;
 constexpr int64_t kMaxReviewIntervalNs = 600'000'000'000;
@@ -85,6 +86,7 @@ std::unique_ptr<Adapter> Adapter::open(Services& services, GpuDevice& device, co
   // A binary that is dumped, loaded or debugged is the one that must run.
   if (!settings.adapt || settings.debug || !settings.dump_binary.empty() || !settings.load_binary.empty())
     return nullptr;
+  if (!is_self_contained(program)) return nullptr;
   // Only NVIDIA's compilers show us the code that they made, for its rounding to be checked.
   const bool learns = (device.info().has_ptx_clock || is_forced(settings, "learn")) &&
                       !settings.cache_dir.empty() && is_private_folder(settings.cache_dir);

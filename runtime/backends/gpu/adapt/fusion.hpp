@@ -7,8 +7,7 @@
 
 namespace futhark_rt::core::adapt {
 
-// Whether the kernel `variant` fuses only at source lines where the kernel `plain` does, and at all of those
-// that it still has; and in a sum of two products, the same one. `ptx` holds both, with line information.
+// Only a kernel that has no floating-point code is known to. `ptx` holds both kernels.
 bool fuses_alike(std::string_view ptx, std::string_view plain, std::string_view variant);
 
 }  // namespace futhark_rt::core::adapt

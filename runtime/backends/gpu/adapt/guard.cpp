@@ -35,7 +35,7 @@ std::string Guard::text() const {
 
 std::optional<Guard> Guard::parse(std::string_view text) {
   std::vector<std::optional<uint64_t>> words;
-  for (const std::string_view word : split(text, ',')) {
+  for (const std::string_view word : split(text, ",")) {
     std::optional<uint64_t>& value = words.emplace_back();
     if (word == "*") continue;
     const auto [end, error] = std::from_chars(word.begin(), word.end(), value.emplace(), 16);

@@ -76,12 +76,12 @@ bool learn(Ledger::Entries& entries, const std::vector<Group>& groups) {
 }
 
 Ledger Ledger::parse(std::string_view text) {
-  const std::vector<std::string_view> lines = split(text, '\n');
+  const std::vector<std::string_view> lines = split(text, "\n");
   if (lines.size() < 2 || lines[0] != kLedgerFormat) return {};
   Ledger ledger;
   ledger.savings_ns = parse_integer(lines[1]).value_or(0);
   for (size_t i = 2; i < lines.size(); ++i) {
-    const std::vector<std::string_view> words = split(lines[i], ' ');
+    const std::vector<std::string_view> words = split(lines[i], " ");
     const std::optional<Entry> entry = parse_entry(words);
     if (!entry) return {};
     ledger.of(std::string(words[0])).push_back(*entry);

@@ -107,7 +107,7 @@ std::string Order::encode() const {
 }
 
 Order Order::decode(std::string_view bytes) {
-  const std::vector<std::string_view> fields = split(bytes, '\0');
+  const std::vector<std::string_view> fields = split(bytes, {"\0", 1});
   size_t used = 0;
   const auto text = [&] { return std::string(fields.at(used++)); };
   const auto number = [&] { return std::stoll(text()); };
@@ -142,7 +142,7 @@ std::string Variants::encode() const {
 Variants Variants::decode(std::string_view bytes) {
   Variants variants;
   for (size_t end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
-    const std::vector<std::string_view> words = split(bytes.substr(0, end), ' ');
+    const std::vector<std::string_view> words = split(bytes.substr(0, end), " ");
     Part part{
         {}, std::string(bytes.substr(end + 1, static_cast<size_t>(parse_integer(words.at(0)).value_or(0))))};
     bytes.remove_prefix(end + 1 + part.binary.size());

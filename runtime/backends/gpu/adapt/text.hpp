@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/text.hpp"
+
 namespace futhark_rt::core::adapt {
 
 inline bool contains(std::string_view text, std::string_view part) {
@@ -30,14 +32,6 @@ inline std::string replaced(std::string_view text, std::string_view from, std::s
     done = at + from.size();
   }
   return result.append(text, done);
-}
-
-inline std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (size_t end = 0; (end = text.find(separator)) != std::string_view::npos; text.remove_prefix(end + 1))
-    parts.push_back(text.substr(0, end));
-  if (!text.empty()) parts.push_back(text);
-  return parts;
 }
 
 }  // namespace futhark_rt::core::adapt

@@ -44,7 +44,7 @@ std::optional<Parameter> parameter_of(std::string_view declaration) {
 // Comments hold the user's file names, which must not be taken for code.
 std::string without_comments(std::string_view body) {
   std::string code;
-  for (const std::string_view line : split(body, '\n')) code.append(line.substr(0, line.find("//"))) += '\n';
+  for (const std::string_view line : split(body, "\n")) code.append(line.substr(0, line.find("//"))) += '\n';
   return code;
 }
 
@@ -95,7 +95,7 @@ bool has_only_idle_barriers(std::string_view body) {
   enum class Place { before_loop, in_loop, after_element };
   Place place = Place::before_loop;
   bool indexes_by_thread = false;
-  for (const std::string_view line : split(body, '\n')) {
+  for (const std::string_view line : split(body, "\n")) {
     const bool touches_memory = contains(line, "__global");
     const bool is_barrier = contains(line, "barrier");
     if (line.starts_with("    for (")) {
@@ -135,7 +135,7 @@ std::optional<Traits> traits_of(const KernelText& kernel) {
   Traits traits;
   traits.body = without_comments(kernel.body);
   if (!knows_its_place_as_futhark_does(traits.body)) return std::nullopt;
-  for (std::string_view declaration : split(kernel.parameters, ',')) {
+  for (std::string_view declaration : split(kernel.parameters, ",")) {
     declaration = trimmed(declaration);
     if (declaration.starts_with("__local ") && traits.parameters.empty() && traits.shared_parameter.empty()) {
       traits.shared_parameter = declaration;
