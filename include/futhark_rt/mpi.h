@@ -5,7 +5,8 @@
  * run gives every destination element the source element that has its global index, from whichever rank has
  * that. Elements that no rank has are left alone.
  *
- * MPI is called only from the calling thread. A plan is for one thread at a time.
+ * MPI is called only from the calling thread, so MPI_THREAD_FUNNELED is enough. Below MPI_THREAD_SERIALIZED,
+ * a call from any thread but MPI's main one is refused. A plan is for one thread at a time.
  */
 #ifndef FUTHARK_RT_MPI_H
 #define FUTHARK_RT_MPI_H
@@ -35,7 +36,8 @@ typedef struct futhark_rt_mpi_desc {
 } futhark_rt_mpi_desc;
 
 /* Collective. If it fails on one rank, it fails on all, with the same status and a message that names the
- * rank. The plan has a communicator of its own. The views' buffers must outlive its last run. */
+ * rank. The plans over `comm` share a duplicate of it, which is freed when `comm` and they all have been.
+ * The views' buffers must outlive the last run that uses them. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_mpi_plan_new(futhark_rt_context* context, MPI_Comm comm,
                                                          const futhark_rt_mpi_desc* desc,
                                                          futhark_rt_mpi_plan** out);
@@ -58,12 +60,27 @@ FUTHARK_RT_API futhark_rt_status futhark_rt_mpi_plan_test(futhark_rt_mpi_plan* p
 /* Also advances the process's other started plans, so ranks may wait for them in any order. */
 FUTHARK_RT_API futhark_rt_status futhark_rt_mpi_plan_wait(futhark_rt_mpi_plan* plan);
 
+/* The same on other arrays, which have the planned shapes, strides and types and lie in the planned spaces.
+ * NULL stands for the planned array. Each rank chooses for itself. A call with unfit views counts as a run
+ * that failed, so the ranks that were to receive from this one get an error. */
+FUTHARK_RT_API futhark_rt_status futhark_rt_mpi_plan_run_on(futhark_rt_mpi_plan* plan,
+                                                            const futhark_rt_view* dst,
+                                                            const futhark_rt_view* src);
+FUTHARK_RT_API futhark_rt_status futhark_rt_mpi_plan_start_on(futhark_rt_mpi_plan* plan,
+                                                              const futhark_rt_view* dst,
+                                                              const futhark_rt_view* src);
+
 /* For people: a line for each rank that this one sends to or receives from, then the extra memory. It lives
  * as long as the plan. */
 FUTHARK_RT_API const char* futhark_rt_mpi_plan_describe(const futhark_rt_mpi_plan* plan);
 
 /* Waits for a run that has started, and otherwise for nobody. */
 FUTHARK_RT_API void futhark_rt_mpi_plan_free(futhark_rt_mpi_plan* plan);
+
+/* Frees a plan after an error of your own, when the other ranks may never finish a started run. If the run
+ * stands still for three seconds it is given up, and the ranks that were to receive from this one get an
+ * error. Either way, no rank uses this one's arrays afterwards. */
+FUTHARK_RT_API void futhark_rt_mpi_plan_abandon(futhark_rt_mpi_plan* plan);
 
 /* Zeroed host memory in a shared window, which the machine's other ranks copy from or into without packing.
  * Neither this call nor futhark_rt_buffer_free() is collective. */

@@ -3,6 +3,7 @@
 
 #include <futhark_rt/mpi.h>
 
+#include <exception>
 #include <futhark_rt/futhark_rt.hpp>
 #include <optional>
 
@@ -28,6 +29,7 @@ inline Buffer allocate(const Context& context, size_t bytes) {
           })};
 }
 
+// Destroying a plan finishes its run, or abandons it if an exception is on its way.
 class Redistribution {
  public:
   // Collective. A rank that has no destination or no source passes std::nullopt.
@@ -51,12 +53,21 @@ class Redistribution {
     if (!options.periods.empty()) desc.periods = options.periods.data();
     desc.memory_limit = options.memory_limit;
     desc.messages_only = options.messages_only ? 1 : 0;
-    plan_ = context.own(futhark_rt_mpi_plan_free,
-                        [&](auto out) { return futhark_rt_mpi_plan_new(context_, comm, &desc, out); });
+    plan_ =
+        context.own(release, [&](auto out) { return futhark_rt_mpi_plan_new(context_, comm, &desc, out); });
   }
 
   void run() const { detail::check(context_, futhark_rt_mpi_plan_run(get())); }
   void start() const { detail::check(context_, futhark_rt_mpi_plan_start(get())); }
+  // On other arrays. std::nullopt stands for the planned one.
+  void run(const std::optional<View>& dst, const std::optional<View>& src) const {
+    start(dst, src);
+    wait();
+  }
+  void start(const std::optional<View>& dst, const std::optional<View>& src) const {
+    detail::check(context_, futhark_rt_mpi_plan_start_on(get(), dst ? dst->get() : nullptr,
+                                                         src ? src->get() : nullptr));
+  }
   bool test() const {
     int finished = 0;
     detail::check(context_, futhark_rt_mpi_plan_test(get(), &finished));
@@ -67,6 +78,11 @@ class Redistribution {
   futhark_rt_mpi_plan* get() const { return plan_.get(); }
 
  private:
+  static void release(futhark_rt_mpi_plan* plan) {
+    const bool is_failing = std::uncaught_exceptions() > 0 || std::current_exception() != nullptr;
+    (is_failing ? futhark_rt_mpi_plan_abandon : futhark_rt_mpi_plan_free)(plan);
+  }
+
   futhark_rt_context* context_;
   std::shared_ptr<futhark_rt_mpi_plan> plan_;
 };

@@ -5,8 +5,9 @@ import functools
 import math
 import operator
 import os
+import sys
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -57,23 +58,26 @@ class Redistribution:
                 bool(messages_only),
             )
 
-        self._open_plan: _native.DistributedPlan | None = _native.DistributedPlan(_Transport(comm), arguments)
+        self._open_plan: _native.DistributedPlan | None = _native.DistributedPlan(_Channel.of(comm), arguments)
 
-    def run(self) -> None:
-        """Moves what the arrays hold now. Every rank runs a plan equally often."""
-        self.start()
+    def run(self, dst: object = None, src: object = None) -> None:
+        """Moves what the arrays hold now. Every rank runs a plan equally often.
+
+        dst and src take the place of the planned arrays for this run, and have their shapes, strides and types.
+        """
+        self.start(dst, src)
         self.wait()
 
-    def start(self) -> None:
+    def start(self, dst: object = None, src: object = None) -> None:
         """Begins a run. Until it ends, do not write src, or use the elements of dst that it writes."""
-        self._plan.start()
+        self._plan.start(dst, src)
 
     def test(self) -> bool:
         """Does all that needs no waiting for other ranks, and says whether the run has ended."""
         return self._plan.test()
 
     def wait(self) -> None:
-        """Finishes the run, if one has started."""
+        """Finishes the run, if one has started. After an interrupt, it may be called again."""
         self._plan.wait()
 
     def describe(self) -> str:
@@ -81,8 +85,14 @@ class Redistribution:
         return self._plan.describe()
 
     def close(self) -> None:
-        """Lets go of the arrays and the plan's memory, as dropping the plan does. It is not collective."""
-        self._open_plan = None
+        """Lets go of the arrays and the plan's memory. It is not collective, and no rank uses the arrays afterwards.
+
+        A started run is finished first. But after an interrupt, while an exception is handled, or if the plan is only
+        dropped, a run that stands still for three seconds is given up.
+        """
+        plan, self._open_plan = self._open_plan, None
+        if plan is not None:
+            plan.close(sys.exc_info()[1] is not None)
 
     def __enter__(self) -> "Redistribution":
         return self
@@ -128,58 +138,75 @@ def _takes_cuda_memory() -> bool:
     return query is not None and bool(query() == 1)
 
 
-def _bytes_at(address: int, count: int) -> tuple[Any, MPI.Datatype]:
-    return MPI.memory.fromaddress(address, count), MPI.BYTE
-
-
 def _yield_until_done(request: MPI.Request) -> None:
     # MPICH's own waits keep the core, which is very slow if there are more ranks than cores.
     while not request.Test():
         os.sched_yield()
 
 
-class _Transport:
-    """What runtime/mpi/transport.hpp asks for. A ticket names a message to the caller."""
+@functools.cache
+def _channel_key() -> int:
+    return MPI.Comm.Create_keyval()
+
+
+def _duplicate(comm: MPI.Intracomm) -> MPI.Intracomm:
+    _yield_until_done(comm.Ibarrier())  # where Ctrl-C works
+    # A failure goes to the original's handler, which may be one that aborts the job.
+    handler = comm.Get_errhandler()
+    comm.Set_errhandler(MPI.ERRORS_RETURN)
+    try:
+        return comm.Dup()
+    except MPI.Exception as error:
+        raise _native.Error(f"MPI_Comm_dup: {error}") from None
+    finally:
+        comm.Set_errhandler(handler)
+        handler.Free()
+
+
+class _Channel:
+    """The duplicate that the plans over a communicator share. It lasts as long as the original or any of them."""
+
+    WRONG_THREAD = "only the thread that initialised MPI may use a plan; set mpi4py.rc.thread_level to 'serialized'"
+    _SPARE_TAGS = 64
 
     def __init__(self, comm: MPI.Intracomm) -> None:
+        self.comm = comm
+        self.comm.Set_errhandler(MPI.ERRORS_RETURN)
+        self.machine = MPI.Get_processor_name()
+        self.takes_cuda_memory = _takes_cuda_memory()
+        self.allows_any_thread = MPI.Query_thread() >= MPI.THREAD_SERIALIZED
+        self.is_out_of_step = False
+        self._next_tag = 0
+        self._last_tag = cast(int, MPI.COMM_WORLD.Get_attr(MPI.TAG_UB))
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing() and not MPI.Is_finalized() and (self.allows_any_thread or MPI.Is_thread_main()):
+            self.comm.Free()
+
+    @classmethod
+    def of(cls, comm: MPI.Intracomm) -> "_Channel":
+        """One with tags left. None is used twice, as a plan that was given up may have left messages behind."""
+        if not MPI.Is_initialized() or MPI.Is_finalized():
+            raise ValueError("MPI has not been initialised, or has been finalised")
+        if MPI.Query_thread() < MPI.THREAD_SERIALIZED and not MPI.Is_thread_main():
+            raise ValueError(cls.WRONG_THREAD)
         if not isinstance(comm, MPI.Comm) or comm == MPI.COMM_NULL or comm.Is_inter():
             raise TypeError(f"comm must be an intracommunicator of mpi4py, not {comm!r}")
-        self.takes_cuda_memory = _takes_cuda_memory()
-        self.machine = MPI.Get_processor_name()
-        self.rank, self.size = comm.rank, comm.size
-        self._requests: list[MPI.Request] = []
-        self._posted: list[tuple[int, int | None]] = []  # the ticket of each request, and a send's bytes
-        self._statuses: list[MPI.Status] = []
-        self._comm, request = comm.Idup()
-        _yield_until_done(request)
+        channel = cast("_Channel | None", comm.Get_attr(_channel_key()))
+        if channel is not None and channel.is_out_of_step:
+            raise _native.Error("the making of a plan over this communicator was interrupted; plan over its Dup()")
+        if channel is None or channel._last_tag - channel._next_tag < cls._SPARE_TAGS:
+            channel = cls(_duplicate(comm))
+            comm.Set_attr(_channel_key(), channel)
+        return channel
 
-    def all_gather(self, mine: int, gathered: int, count: int) -> None:
-        _yield_until_done(self._comm.Iallgather(_bytes_at(mine, count), _bytes_at(gathered, count * self.size)))
+    def take_tags(self, count: int) -> int:
+        self._next_tag += count
+        return self._next_tag - count
 
-    def send(self, ticket: int, address: int, count: int, peer: int, tag: int) -> None:
-        self._requests.append(self._comm.Isend(_bytes_at(address, count), peer, tag))
-        self._posted.append((ticket, count))
-
-    def receive(self, ticket: int, address: int, count: int, peer: int, tag: int) -> None:
-        self._requests.append(self._comm.Irecv(_bytes_at(address, count), peer, tag))
-        self._posted.append((ticket, None))
-
-    def poll(self) -> list[tuple[int, int]]:
-        """The ticket and the bytes of each message that has finished."""
-        self._statuses += (MPI.Status() for _ in range(len(self._requests) - len(self._statuses)))
-        indices = MPI.Request.Testsome(self._requests, self._statuses) or []
-        finished = []
-        for index, status in zip(indices, self._statuses, strict=False):
-            ticket, sent = self._posted[index]
-            finished.append((ticket, status.Get_count(MPI.BYTE) if sent is None else sent))
-        for index in sorted(indices, reverse=True):
-            del self._requests[index], self._posted[index]
-        return finished
-
-    def close(self) -> None:
-        if MPI.Is_finalized():
-            return
-        for request in self._requests:
-            request.Cancel()
-            request.Free()
-        self._comm.Free()
+    def all_gather(self, mine: bytes) -> bytes:
+        gathered = bytearray(len(mine) * self.comm.size)
+        self._lent = mine, gathered  # MPI goes on using them after an interrupt
+        _yield_until_done(self.comm.Iallgather((mine, MPI.BYTE), (gathered, MPI.BYTE)))
+        del self._lent
+        return bytes(gathered)

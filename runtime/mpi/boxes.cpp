@@ -55,12 +55,38 @@ std::vector<Region> find_regions(const Box& dst, const Box& src, Indices periods
   return regions;
 }
 
-std::vector<size_t> innermost_first(Indices strides) {
-  const auto stride = [&](size_t dim) { return std::abs(static_cast<double>(strides[dim])); };
-  std::vector<size_t> order(strides.size());
-  std::iota(order.rbegin(), order.rend(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return stride(a) < stride(b); });
-  return order;
+PackingOrder::PackingOrder(Indices src_strides) : innermost_first_(src_strides.size()) {
+  const auto stride = [&](size_t dim) { return std::abs(static_cast<double>(src_strides[dim])); };
+  std::iota(innermost_first_.rbegin(), innermost_first_.rend(), 0);
+  std::stable_sort(innermost_first_.begin(), innermost_first_.end(),
+                   [&](size_t a, size_t b) { return stride(a) < stride(b); });
+}
+
+Point PackingOrder::packed_strides(Indices shape) const {
+  Point strides{};
+  int64_t stride = 1;
+  for (const size_t dim : innermost_first_) {
+    strides[dim] = stride;
+    stride *= shape[dim];
+  }
+  return strides;
+}
+
+size_t PackingOrder::run_dimensions(Indices shape, Indices strides) const {
+  int64_t elements = 1;
+  size_t dimensions = 0;
+  for (const size_t dim : innermost_first_) {
+    if (shape[dim] > 1 && strides[dim] != elements) break;
+    elements *= shape[dim];
+    ++dimensions;
+  }
+  return dimensions;
+}
+
+int64_t PackingOrder::run_elements(Indices shape, size_t run_dimensions) const {
+  int64_t elements = 1;
+  for (const size_t dim : std::span(innermost_first_).first(run_dimensions)) elements *= shape[dim];
+  return elements;
 }
 
 std::vector<int64_t> tile_shape_for(std::vector<int64_t> shape, Indices dst_strides, Indices src_strides,
@@ -79,24 +105,33 @@ std::vector<int64_t> tile_shape_for(std::vector<int64_t> shape, Indices dst_stri
   return shape;
 }
 
+Tile whole(const Region& region) {
+  Tile tile{};
+  std::copy(region.dst_start.begin(), region.dst_start.end(), tile.dst_start.begin());
+  std::copy(region.src_start.begin(), region.src_start.end(), tile.src_start.begin());
+  std::copy(region.shape.begin(), region.shape.end(), tile.shape.begin());
+  tile.elements = product(region.shape);
+  return tile;
+}
+
 Pieces::Pieces(std::vector<Region> regions, Indices dst_strides, Indices src_strides, int64_t max_elements)
     : max_elements_(max_elements) {
   for (Region& region : regions) {
     std::vector<int64_t> tile_shape = tile_shape_for(region.shape, dst_strides, src_strides, max_elements);
     cuts_.push_back({std::move(region), std::move(tile_shape)});
   }
-  while (const int64_t filled = next([](const Tile&, int64_t) {})) {
+  for (Cursor cursor; !ends_at(cursor);) {
+    const int64_t filled = skip(cursor);
     ++count_;
     elements_ += filled;
     largest_ = std::max(largest_, filled);
   }
-  rewind();
 }
 
-bool Pieces::take(Tile& tile, int64_t room) {
-  if (region_ == cuts_.size()) return false;
-  const auto& [region, tile_shape] = cuts_[region_];
-  int64_t rest = tile_;
+bool Pieces::take(Cursor& cursor, Tile& tile, int64_t room) const {
+  if (ends_at(cursor)) return false;
+  const auto& [region, tile_shape] = cuts_[cursor.region];
+  int64_t rest = cursor.tile;
   bool is_last = true;
   tile.elements = 1;
   for (size_t dim = tile_shape.size(); dim-- > 0;) {
@@ -110,8 +145,7 @@ bool Pieces::take(Tile& tile, int64_t room) {
     tile.elements *= tile.shape[dim];
   }
   if (tile.elements > room) return false;
-  tile_ = is_last ? 0 : tile_ + 1;
-  if (is_last) ++region_;
+  cursor = is_last ? Cursor{cursor.region + 1, 0} : Cursor{cursor.region, cursor.tile + 1};
   return true;
 }
 

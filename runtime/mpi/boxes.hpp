@@ -34,8 +34,42 @@ struct Region {
 int64_t count_regions(const Box& dst, const Box& src, Indices periods);  // at most kMaxIndex
 std::vector<Region> find_regions(const Box& dst, const Box& src, Indices periods);
 
-// The dimensions in the order of their strides, which is how a tile is packed.
-std::vector<size_t> innermost_first(Indices strides);
+// A tile is packed with its dimensions in the order of the source's strides. Some innermost dimensions of
+// that order make a run, if an array has their elements side by side.
+class PackingOrder {
+ public:
+  PackingOrder() = default;
+  explicit PackingOrder(Indices src_strides);
+
+  size_t dimensions() const { return innermost_first_.size(); }
+  Point packed_strides(Indices shape) const;
+  // The most dimensions that make a run in an array with these strides.
+  size_t run_dimensions(Indices shape, Indices strides) const;
+  int64_t run_elements(Indices shape, size_t run_dimensions) const;
+
+  // Calls visit(offset of the run in the array, in elements) for each run of a tile.
+  template <class Visit>
+  void for_each_run(Indices start, Indices shape, Indices strides, size_t run_dimensions,
+                    const Visit& visit) const {
+    const auto outer = std::span(innermost_first_).subspan(run_dimensions);
+    int64_t runs = 1;
+    for (const size_t dim : outer) runs *= shape[dim];
+    int64_t corner = 0;
+    for (const size_t dim : innermost_first_) corner += start[dim] * strides[dim];
+    for (int64_t run = 0; run < runs; ++run) {
+      int64_t rest = run;
+      int64_t offset = corner;
+      for (const size_t dim : outer) {
+        offset += rest % shape[dim] * strides[dim];
+        rest /= shape[dim];
+      }
+      visit(offset);
+    }
+  }
+
+ private:
+  std::vector<size_t> innermost_first_;
+};
 
 // Halves the dimension that is outermost on both sides until the tile fits. The runs of both sides stay long,
 // even if they lie along different dimensions.
@@ -50,42 +84,49 @@ struct Tile {
   int64_t elements;
 };
 
-// Walks through regions a piece at a time. A piece holds one tile of a large region, or several small
-// regions.
+Tile whole(const Region& region);
+
+// Regions, cut into pieces. A piece holds one tile of a large region, or several small regions.
 class Pieces {
  public:
-  Pieces() = default;
-  Pieces(std::vector<Region> regions, Indices dst_strides, Indices src_strides, int64_t max_elements);
-
-  int64_t count() const { return count_; }
-  int64_t elements() const { return elements_; }
-  int64_t largest() const { return largest_; }
-
-  void rewind() { region_ = 0, tile_ = 0; }
-
-  // Calls visit(tile, elements before it in the piece) for the next piece, and returns its elements.
-  template <class Visit>
-  int64_t next(const Visit& visit) {
-    int64_t filled = 0;
-    for (Tile tile; take(tile, max_elements_ - filled); filled += tile.elements) visit(tile, filled);
-    return filled;
-  }
-
- private:
   struct Cut {
     Region region;
     std::vector<int64_t> tile_shape;
   };
+  // Where a piece starts.
+  struct Cursor {
+    size_t region = 0;
+    int64_t tile = 0;
+  };
 
-  bool take(Tile& tile, int64_t room);
+  Pieces() = default;
+  Pieces(std::vector<Region> regions, Indices dst_strides, Indices src_strides, int64_t max_elements);
+
+  const std::vector<Cut>& cuts() const { return cuts_; }
+  int64_t count() const { return count_; }
+  int64_t elements() const { return elements_; }
+  int64_t largest() const { return largest_; }
+  bool ends_at(const Cursor& cursor) const { return cursor.region == cuts_.size(); }
+
+  // Calls visit(tile, elements before it in the piece) for a piece, moves on, and returns its elements.
+  template <class Visit>
+  int64_t next(Cursor& cursor, const Visit& visit) const {
+    int64_t filled = 0;
+    for (Tile tile; take(cursor, tile, max_elements_ - filled); filled += tile.elements) visit(tile, filled);
+    return filled;
+  }
+  int64_t skip(Cursor& cursor) const {
+    return next(cursor, [](const Tile&, int64_t) {});
+  }
+
+ private:
+  bool take(Cursor& cursor, Tile& tile, int64_t room) const;
 
   std::vector<Cut> cuts_;
   int64_t max_elements_ = 0;
   int64_t count_ = 0;
   int64_t elements_ = 0;
   int64_t largest_ = 0;
-  size_t region_ = 0;
-  int64_t tile_ = 0;
 };
 
 }  // namespace futhark_rt::mpi

@@ -23,14 +23,14 @@ PartEntry part_entry(const std::optional<LocalPart>& part) {
   const futhark_rt_view& view = part->array.view;
   entry.exists = true;
   entry.on_device = is_on_device(part->array);
+  entry.has_gaps = part->fields.has_value();
   entry.type = part->array.type;
   entry.element_bytes = view.element_bytes;
   entry.type_name = fixed_text<sizeof entry.type_name>(part->type_name);
   if (entry.on_device ||
       count_regions(part->box(), part->box(), std::vector<int64_t>(part->origin.size())) == 0)
     return entry;
-  entry.address =
-      futhark_rt_buffer_handle(view.buffer) + static_cast<uintptr_t>(view.offset * view.element_bytes);
+  entry.address = address_of(part->array);
   if (const auto window = Window::holding(entry.address)) {
     entry.window = window->id();
     entry.window_offset = static_cast<int64_t>(entry.address - reinterpret_cast<uintptr_t>(window->data()));
@@ -167,7 +167,7 @@ Route Directory::route(int sender, int receiver, const std::vector<Region>& regi
   if (from.machine == 0 || from.machine != to.machine || from.src.on_device || to.dst.on_device)
     return Route::message;
   if (from.src.window.bytes > 0) return Route::pull;
-  if (to.dst.window.bytes > 0) return Route::push;
+  if (to.dst.window.bytes > 0 && !to.dst.has_gaps) return Route::push;
   return is_worth_reading(sender, receiver, regions) ? Route::read : Route::ring;
 }
 
@@ -175,16 +175,14 @@ bool Directory::is_worth_reading(int sender, int receiver, const std::vector<Reg
   const int64_t shortest = (*this)[receiver].shortest_read;
   const int64_t piece_elements = kReadPieceBytes / (*this)[sender].src.element_bytes;
   if (shortest == 0 || piece_elements == 0) return false;
-  const PeerArray src = src_of(sender);
+  const Indices strides = src_box(sender).strides;
+  const PackingOrder order(strides);
   return std::all_of(regions.begin(), regions.end(), [&](const Region& region) {
-    return src.run_bytes(tile_shape_for(region.shape, dst_box(receiver).strides, src_box(sender).strides,
-                                        piece_elements)) >= shortest;
+    const auto tile = tile_shape_for(region.shape, dst_box(receiver).strides, strides, piece_elements);
+    return order.run_elements(tile, order.run_dimensions(tile, strides)) *
+               (*this)[sender].src.element_bytes >=
+           shortest;
   });
-}
-
-PeerArray Directory::src_of(int rank) const {
-  const RankEntry& entry = (*this)[rank];
-  return {entry.process, entry.src.address, entry.src.element_bytes, src_box(rank).strides};
 }
 
 void Directory::read_no_process() {

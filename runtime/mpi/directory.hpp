@@ -13,6 +13,7 @@ namespace futhark_rt::mpi {
 struct PartEntry {
   bool exists;
   bool on_device;
+  bool has_gaps;  // in its elements, so that only its own rank can write it
   futhark_rt_type type;
   int64_t element_bytes;
   std::array<char, 48> type_name;
@@ -35,11 +36,11 @@ struct RankEntry {
 
 enum class Route {
   own,      // within the rank
-  message,  // packed, sent and unpacked
+  message,  // sent by MPI
   ring,     // packed into the sender's window, and unpacked from there
   read,     // the kernel packs it, out of the sender's ordinary memory, for the receiver to unpack
-  pull,     // the receiver copies straight out of the sender's array
-  push,     // the sender copies straight into the receiver's array
+  pull,     // the receiver copies straight out of the sender's window
+  push,     // the sender copies straight into the receiver's window
 };
 
 // One direction between this rank and a peer.
@@ -69,7 +70,6 @@ class Directory {
   // In an order that starts after `rank`, so that the ranks do not all turn to the same peer first. The rank
   // is its own neighbour once. Throws if its source overlaps another.
   std::vector<Neighbour> neighbours_of(int rank) const;
-  PeerArray src_of(int rank) const;
   void read_no_process();
   void share_no_memory();
 

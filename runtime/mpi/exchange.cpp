@@ -1,12 +1,13 @@
 #include "mpi/exchange.hpp"
 
-#include <algorithm>
 #include <set>
 #include <thread>
 #include <utility>
 
 namespace futhark_rt::mpi {
 namespace {
+
+constexpr std::chrono::milliseconds kListeningInterval{1};
 
 // Ranks may wait for their plans in different orders, so a waiting rank has to advance all of its own.
 struct RunningPlans {
@@ -19,87 +20,99 @@ RunningPlans& running_plans() {
   return running;
 }
 
-std::string_view name_of(const LinkSetup& link) {
-  switch (link.route) {
-    case Route::own: return "copy";
-    case Route::ring: return "shared buffer";
-    case Route::read: return "reading";
-    case Route::pull:
-    case Route::push: return "window";
-    case Route::message: break;
-  }
-  if (link.staging.sent != link.staging.packed) return "pinned messages";
-  return is_on_device(link.sends ? link.src : link.dst) ? "device messages" : "messages";
-}
-
-std::string describe_links(const Wiring& wiring) {
-  std::string text;
-  for (const LinkSetup& link : wiring.links)
-    text +=
-        fmt::format("{} rank {}: {} bytes by {}\n",
-                    link.route == Route::own ? "within"
-                    : link.sends             ? "to"
-                                             : "from",
-                    link.peer, link.pieces.elements() * link.travelling().view.element_bytes, name_of(link));
-  return text + fmt::format("extra memory: {} bytes", wiring.extra_bytes);
-}
-
 }  // namespace
 
 Exchange::Exchange(std::unique_ptr<Transport> transport, const std::function<Request()>& make_request)
-    : wiring_(wire_up(*transport, make_request)),
-      transport_(std::move(transport)),
-      run_{wiring_.context, transport_.get()} {
+    : wiring_(std::make_unique<Wiring>(wire_up(*transport, make_request))), transport_(std::move(transport)) {
   together(*transport_, [&] {
-    description_ = describe_links(wiring_);
-    for (LinkSetup& setup : std::exchange(wiring_.links, {})) links_.emplace_back(run_, std::move(setup));
+    couriers_ = std::make_unique<Couriers>(wiring_->context, *transport_, std::move(wiring_->routes));
+    description_ = couriers_->describe() + fmt::format("extra memory: {} bytes", wiring_->extra_bytes);
     return true;
   });
 }
 
 Exchange::~Exchange() {
-  attempt([&] { wait(); });
+  abandon();
+  // MPI cannot take a send back, so what one may yet read is never freed.
+  // Its communicator stays too, or the send could turn up in the next one that MPI makes.
+  if (!is_stuck() && !couriers_->partings().has_left_sends()) return;
+  if (is_stuck()) std::ignore = wiring_.release();
+  std::ignore = couriers_.release();
+  std::ignore = transport_.release();
 }
 
-void Exchange::start() {
+void Exchange::start(const futhark_rt_view* dst, const futhark_rt_view* src) {
+  check_idle();
+  Operands& operands = wiring_->operands;
+  try {
+    operands.choose(dst, src, operands.current().memory_limit - wiring_->extra_bytes);
+  } catch (...) {
+    sit_out();
+    throw;
+  }
+  begin_run(attempt([&] { operands.prepare(); }));
+}
+
+void Exchange::sit_out() {
+  check_idle();
+  wiring_->operands.choose(nullptr, nullptr, 0);
+  begin_run({FUTHARK_RT_INVALID_ARGUMENT});
+  abandon();
+}
+
+void Exchange::check_idle() const {
+  transport_->check_caller();
   if (is_running_) refuse("the plan is running already; wait for it first");
   if (has_lost_messages_) refuse("the plan cannot run again after a failure of MPI");
+  if (is_given_up_) refuse("the plan cannot run again after it was given up in the middle of a run");
+}
+
+void Exchange::begin_run(const Failure& failure) {
   const std::lock_guard lock(mutex_);
   {
     const std::lock_guard registering(running_plans().mutex);
     running_plans().plans.insert(this);
   }
   is_running_ = true;
-  run_.failure = {};
-  if (wiring_.source_and_copy)
-    run_.fail(attempt([&] {
-      copy_array(run_.context, wiring_.source_and_copy->second, wiring_.source_and_copy->first, false);
-    }));
-  talk([&] {
-    // Receives go first, so that MPI need not hold early messages in memory of its own.
-    for (const bool leads : {false, true})
-      for (Link& link : links_)
-        if (link.leads() == leads) link.start();
-  });
+  ++couriers_->run().number;
+  couriers_->run().failure = failure;
+  next_listening_ = Clock::now() + kListeningInterval;
+  talk([&] { couriers_->start(wiring_->operands.current()); });
 }
 
-bool Exchange::test() {
+bool Exchange::test() { return wait(Clock::time_point::min()); }
+
+bool Exchange::wait(Clock::time_point deadline) {
   if (!is_running_) return true;
-  Progress progress = Progress::some;
-  for (const std::lock_guard lock(mutex_); progress == Progress::some;) progress = advance();
-  if (progress == Progress::finished) end_run();
-  return progress == Progress::finished;
+  transport_->check_caller();
+  for (;;) {
+    Progress progress = Progress::some;
+    for (const std::lock_guard lock(mutex_); progress == Progress::some;) progress = advance();
+    if (progress == Progress::finished) break;
+    if (Clock::now() >= deadline) return false;
+    if (!advance_others()) std::this_thread::yield();
+  }
+  end_run();
+  return true;
 }
 
-void Exchange::wait() {
-  while (!test())
-    if (!advance_others()) std::this_thread::yield();
+bool Exchange::abandon(Clock::duration patience) noexcept {
+  attempt([&] {
+    Clock::time_point deadline = Clock::now() + patience;
+    for (int64_t seen = steps_; !wait(Clock::now() + kListeningInterval);) {
+      if (std::exchange(seen, steps_) != steps_) deadline = Clock::now() + patience;
+      if (Clock::now() >= deadline) return;
+    }
+  });
+  if (!is_running_) return true;
+  give_up();
+  return false;
 }
 
 template <class Action>
 void Exchange::talk(const Action& action) noexcept {
   const Failure failure = attempt(action);
-  run_.fail(failure);
+  couriers_->run().fail(failure);
   has_lost_messages_ = has_lost_messages_ || failure.status != FUTHARK_RT_OK;
 }
 
@@ -107,16 +120,13 @@ Exchange::Progress Exchange::advance() noexcept {
   bool has_worked = false;
   if (!has_lost_messages_)
     talk([&] {
-      transport_->poll();
-      // Peers may be waiting for the links. The rank's own part, which is first, fills the gaps.
-      for (Link& link : links_)
-        if (link.setup().route != Route::own) has_worked = link.advance() || has_worked;
-      if (!has_worked && !links_.empty() && links_.front().setup().route == Route::own)
-        has_worked = links_.front().advance();
+      has_worked = couriers_->advance();
+      if (has_worked || Clock::now() < next_listening_) return;
+      couriers_->partings().listen();
+      next_listening_ = Clock::now() + kListeningInterval;
     });
-  if (has_lost_messages_ ||
-      std::all_of(links_.begin(), links_.end(), [](const Link& link) { return link.is_finished(); }))
-    return Progress::finished;
+  if (has_lost_messages_ || couriers_->are_finished()) return Progress::finished;
+  if (has_worked) ++steps_;
   return has_worked ? Progress::some : Progress::none;
 }
 
@@ -132,14 +142,30 @@ bool Exchange::advance_others() const {
   return has_worked;
 }
 
-void Exchange::end_run() {
-  {
-    const std::lock_guard lock(running_plans().mutex);
-    running_plans().plans.erase(this);
-  }
+void Exchange::give_up() noexcept {
+  unregister();
+  is_given_up_ = true;
+  wiring_->gate.close();
+  attempt([&] {
+    transport_->check_caller();
+    couriers_->part_from_all();
+  });
+  if (wiring_->uses_device)
+    attempt([&] { detail::check(wiring_->context, futhark_rt_sync(wiring_->context)); });
+}
+
+void Exchange::unregister() {
+  const std::lock_guard lock(running_plans().mutex);
+  running_plans().plans.erase(this);
   is_running_ = false;
-  if (run_.failure.status != FUTHARK_RT_OK) throw Exception(run_.failure.status, run_.failure.message.data());
-  if (wiring_.uses_device) detail::check(run_.context, futhark_rt_sync(run_.context));
+}
+
+void Exchange::end_run() {
+  has_lost_messages_ ? give_up() : unregister();
+  const Failure& failure = couriers_->run().failure;
+  // Also after a failure, so that no queued copy uses the arrays once the caller has them back.
+  if (wiring_->uses_device) detail::check(wiring_->context, futhark_rt_sync(wiring_->context));
+  if (failure.status != FUTHARK_RT_OK) throw Exception(failure.status, failure.message.data());
 }
 
 }  // namespace futhark_rt::mpi

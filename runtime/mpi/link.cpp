@@ -1,216 +1,149 @@
 #include "mpi/link.hpp"
 
-#include <futhark_rt/extension.h>
-
 #include <algorithm>
-#include <atomic>
-#include <cmath>
-#include <numeric>
 
 namespace futhark_rt::mpi {
 namespace {
 
+// Taking changed lines from another core's cache can be three times as slow as reading them from memory.
 constexpr int64_t kStreamedSlotBytes = 32 << 10;
-constexpr int64_t kLongRunBytes = 256;
-
-Array tile_of(Array array, const Point& start, const Point& shape) {
-  for (size_t dim = 0; dim < static_cast<size_t>(array.view.rank); ++dim) {
-    array.view.offset += start[dim] * array.view.strides[dim];
-    array.view.shape[dim] = shape[dim];
-  }
-  return array;
-}
-
-// Streaming pays only if most cache lines are written whole: runs are long, or start and end with lines.
-bool fills_cache_lines(const futhark_rt_view& view) {
-  int64_t run = 1;
-  for (int dim = view.rank - 1; dim >= 0; --dim) {
-    if (view.shape[dim] == 1 || std::abs(view.strides[dim]) != run) continue;
-    run *= view.shape[dim];
-    dim = view.rank;
-  }
-  if (run * view.element_bytes >= kLongRunBytes) return true;
-  int64_t step = run;
-  for (int dim = 0; dim < view.rank; ++dim)
-    if (view.shape[dim] > 1 && std::abs(view.strides[dim]) >= run) step = std::gcd(step, view.strides[dim]);
-  const uintptr_t first =
-      futhark_rt_buffer_handle(view.buffer) + static_cast<uintptr_t>(view.offset * view.element_bytes);
-  return first % kCacheLineBytes == 0 && step * view.element_bytes % kCacheLineBytes == 0;
-}
 
 }  // namespace
 
-Link::Link(RunState& run, LinkSetup setup)
-    : run_(run),
-      setup_(std::move(setup)),
-      innermost_first_(
-          innermost_first({setup_.src.view.strides, static_cast<size_t>(setup_.src.view.rank)})) {}
-
 void Link::start() {
-  setup_.pieces.rewind();
-  done_ = settled_ = 0;
-  if (setup_.route == Route::own) return;
-  for (int64_t piece = 0; piece < std::min(kSlots, setup_.offers()); ++piece)
-    leads() ? lead() : expect(piece);
+  cursor_ = {};
+  expected_ = done_ = settled_ = 0;
+  array_place_ = leads() ? place_of_array() : std::nullopt;
+  const bool is_piecewise = leads() ? !array_place_ : traffic().route == Route::ring;
+  offers_ = is_piecewise ? traffic().pieces.count() : 1;
+  if (run_.lost_peers.contains(traffic().peer)) return;
+  if (!leads()) return expect_offers(kSlots);
+  while (done_ < std::min(kSlots, offers_)) lead();
 }
 
 bool Link::advance() {
-  const int64_t count = setup_.offers();
-  if (setup_.route == Route::own) {
-    if (done_ == count) return false;
-    unless_failed([&] { copy_directly(); });
-    ++done_;
-    return true;
-  }
-  if (!leads()) {
-    if (done_ == count || !slot_of(done_).is_idle()) return false;
+  if (settled_ == offers_) return false;
+  if (run_.lost_peers.contains(traffic().peer)) {
+    if (!traffic().sends) run_.note_lost(traffic().peer);
+    settled_ = offers_;
+  } else if (!leads()) {
+    if (!slot_of(done_).is_idle()) return false;
     follow();
-    return true;
+  } else if (settled_ < done_ && slot_of(settled_).is_idle()) {
+    settle(slot_of(settled_++));
+  } else if (done_ < std::min(offers_, settled_ + kSlots)) {
+    lead();
+  } else {
+    return false;
   }
-  for (; settled_ < done_ && slot_of(settled_).is_idle(); ++settled_)
-    if (setup_.route == Route::push && slot_of(settled_).reply.bytes == 0) note_failed_peer();
-  if (done_ == count || done_ == settled_ + kSlots) return false;
-  lead();
   return true;
 }
 
 bool Link::is_finished() const {
-  if (done_ < setup_.offers()) return false;
-  if (setup_.route != Route::own && leads()) return settled_ == done_;
-  return std::all_of(slots_.begin(), slots_.end(), [](const Slot& slot) { return slot.is_idle(); });
+  return settled_ == offers_ &&
+         std::all_of(slots_.begin(), slots_.end(), [](const Slot& slot) { return slot.is_idle(); });
 }
 
-Message Link::offer_in(Slot& slot, int64_t piece) const {
-  const Staging& staging = setup_.staging;
-  slot.offset = staging.offset + piece % kSlots * staging.slot_bytes;
-  if (setup_.route != Route::message) return {&slot.offset, sizeof slot.offset};
-  return {reinterpret_cast<std::byte*>(futhark_rt_buffer_handle(staging.sent)) + slot.offset,
-          static_cast<int>(staging.slot_bytes)};
+Message Link::offer_in(Slot& slot, Message::Kind kind) const {
+  const Tag tag = setup_.traffic.route == Route::push ? Tag::receiver_offer : Tag::sender_offer;
+  return {kind, setup_.traffic.peer, tag, &slot.offer, sizeof slot.offer};
+}
+
+Message Link::reply_in(Slot& slot, Message::Kind kind) const {
+  const Tag tag = setup_.traffic.route == Route::push ? Tag::sender_reply : Tag::receiver_reply;
+  return {kind, setup_.traffic.peer, tag, &slot.is_taken, sizeof slot.is_taken};
+}
+
+std::optional<int64_t> Link::place_of_array() const {
+  const Traffic& traffic = setup_.traffic;
+  if (traffic.route == Route::ring) return std::nullopt;
+  if (run_.has_failed()) return 0;
+  const uintptr_t address = address_of(traffic.sends ? traffic.src : traffic.dst);
+  if (traffic.route == Route::read) return static_cast<int64_t>(address);
+  const std::shared_ptr<Window> window = Window::holding(address);
+  if (!window || window->id().token != setup_.leader.window.token) return std::nullopt;
+  const auto place = static_cast<int64_t>(address - reinterpret_cast<uintptr_t>(window->data()));
+  if ((place - setup_.leader.window_offset) % setup_.leader.element_bytes != 0) return std::nullopt;
+  return place;
 }
 
 void Link::lead() {
   Slot& slot = slot_of(done_);
-  slot.offer = offer_in(slot, done_);
+  slot.offer.place = array_place_.value_or(setup_.slots.offset + done_ % kSlots * setup_.slot_bytes);
+  slot.offer.is_whole = array_place_.has_value();
+  slot.piece = cursor_;
+  traffic().pieces.skip(cursor_);
   ++done_;
-  const bool is_ready = unless_failed([&] {
-    const int64_t bytes = setup_.packs() ? pack(slot.offset) : 0;
-    if (setup_.route == Route::message) slot.offer.bytes = static_cast<int>(bytes);
+  slot.offer.has_failed = !run_.unless_failed([&] {
+    if (traffic().sends && !array_place_) pack(slot.piece, {setup_.slots.buffer, slot.offer.place});
   });
-  if (!is_ready) slot.offer.bytes = 0;
-  if (setup_.route != Route::message) {
-    slot.reply = {&slot.reply_byte, 1};
-    run_.transport->receive(slot.reply, setup_.peer, tag(true));
-  }
-  run_.transport->send(slot.offer, setup_.peer, tag(false));
+  run_.post(slot.replying, reply_in(slot, Message::Kind::receive));
+  run_.post(slot.offering, offer_in(slot, Message::Kind::send));
 }
 
-void Link::expect(int64_t piece) {
-  Slot& slot = slot_of(piece);
-  slot.offer = offer_in(slot, piece);
-  run_.transport->receive(slot.offer, setup_.peer, tag(false));
+void Link::settle(const Slot& slot) {
+  if (traffic().sends) return;
+  if (!slot.is_taken) run_.note_failed(traffic().peer);
+  run_.unless_failed([&] {
+    if (!array_place_) traffic().unpack(slot.piece, {setup_.slots.buffer, slot.offer.place});
+  });
+}
+
+void Link::expect_offers(int64_t count) {
+  for (; expected_ < std::min(count, offers_); ++expected_)
+    run_.post(slot_of(expected_).offering, offer_in(slot_of(expected_), Message::Kind::receive));
 }
 
 void Link::follow() {
   Slot& slot = slot_of(done_);
-  if (slot.offer.bytes == 0) note_failed_peer();
-  const bool is_taken = unless_failed([&] { take(slot); });
-  if (setup_.route != Route::message) {
-    slot.reply = {&slot.reply_byte, is_taken ? 1 : 0};
-    run_.transport->send(slot.reply, setup_.peer, tag(true));
+  if (!slot.offer.is_whole) offers_ = traffic().pieces.count();
+  if (slot.offer.has_failed && !traffic().sends) run_.note_failed(traffic().peer);
+  if (!slot.offer.has_failed) slot.offer.is_whole ? take_array(slot.offer.place) : take_piece(slot);
+  slot.is_taken = !run_.has_failed();
+  run_.post(slot.replying, reply_in(slot, Message::Kind::send));
+  settled_ = ++done_;
+  traffic().pieces.skip(cursor_);
+  expect_offers(done_ + kSlots);
+}
+
+void Link::take_piece(const Slot& slot) {
+  const Place place{setup_.slots.buffer, slot.offer.place};
+  run_.unless_failed([&] { traffic().sends ? pack(cursor_, place) : traffic().unpack(cursor_, place); });
+}
+
+void Link::take_array(int64_t place) {
+  if (!setup_.gate.enter()) {
+    if (!traffic().sends) run_.note_lost(traffic().peer);
+    return;
   }
-  if (done_ + kSlots < setup_.offers()) expect(done_ + kSlots);
-  ++done_;
+  run_.unless_failed([&] {
+    if (traffic().route == Route::read) return read_array(static_cast<uintptr_t>(place));
+    (traffic().sends ? traffic().dst : traffic().src).view.offset = place / setup_.leader.element_bytes;
+    for (const Pieces::Cut& cut : traffic().pieces.cuts()) traffic().copy(whole(cut.region));
+  });
+  setup_.gate.leave();
 }
 
-// The fences order the work with the messages on either side of it, as MPI_Win_sync would.
-template <class Work>
-bool Link::unless_failed(const Work& work) {
-  if (run_.failure.status != FUTHARK_RT_OK) return false;
-  std::atomic_thread_fence(std::memory_order_acquire);
-  run_.fail(attempt([&] {
-    try {
-      work();
-    } catch (const Exception& error) {
-      throw Exception(error.status(), fmt::format("rank {}: {}", run_.transport->rank(), error.what()));
-    }
-  }));
-  std::atomic_thread_fence(std::memory_order_release);
-  return run_.failure.status == FUTHARK_RT_OK;
-}
-
-void Link::note_failed_peer() {
-  run_.fail(attempt([&] {
-    throw Exception(FUTHARK_RT_FAILED, fmt::format("rank {}: it failed during this run", setup_.peer));
-  }));
-}
-
-void Link::write(const Tile& tile, const Array& src) const {
-  const Array dst = tile_of(setup_.dst, tile.dst_start, tile.shape);
-  copy_array(run_.context, dst, src, setup_.streams && fills_cache_lines(dst.view));
-}
-
-void Link::take(const Slot& slot) {
-  if (setup_.packs()) return unpack(slot.offset, slot.offer.bytes);
-  setup_.peer_src ? read_peer() : copy_directly();
-}
-
-void Link::read_peer() {
-  auto* buffer = reinterpret_cast<std::byte*>(futhark_rt_buffer_handle(setup_.staging.packed));
-  for (int64_t piece = 0; piece < setup_.pieces.count(); ++piece)
-    setup_.pieces.next([&](const Tile& tile, int64_t) {
-      setup_.peer_src->read(buffer, tile.src_start, tile.shape);
-      write(tile, packed(tile, 0));
+void Link::read_array(uintptr_t address) const {
+  const Traffic& traffic = setup_.traffic;
+  const Indices strides = traffic.src.strides();
+  auto* buffer = reinterpret_cast<std::byte*>(futhark_rt_buffer_handle(setup_.slots.buffer));
+  for (Pieces::Cursor cursor; !traffic.pieces.ends_at(cursor);)
+    traffic.pieces.next(cursor, [&](const Tile& tile, int64_t) {
+      const size_t dimensions = traffic.order.run_dimensions(tile.shape, strides);
+      const int64_t run_bytes = traffic.order.run_elements(tile.shape, dimensions) * traffic.element_bytes();
+      RunReader reader(setup_.process, buffer);
+      traffic.order.for_each_run(tile.src_start, tile.shape, strides, dimensions, [&](int64_t offset) {
+        reader.add(address + static_cast<uintptr_t>(offset * traffic.element_bytes()),
+                   static_cast<size_t>(run_bytes));
+      });
+      reader.finish();
+      traffic.unpack(tile, setup_.slots);
     });
 }
 
-void Link::copy_directly() {
-  setup_.pieces.next(
-      [&](const Tile& tile, int64_t) { write(tile, tile_of(setup_.src, tile.src_start, tile.shape)); });
-}
-
-int64_t Link::pack(int64_t offset) {
-  const int64_t element_bytes = setup_.travelling().view.element_bytes;
-  // Taking changed lines from another core's cache can be three times as slow as reading them from memory.
-  const bool streaming = setup_.route == Route::ring && setup_.staging.slot_bytes >= kStreamedSlotBytes;
-  const int64_t elements = setup_.pieces.next([&](const Tile& tile, int64_t before) {
-    copy_array(run_.context, packed(tile, offset + before * element_bytes),
-               tile_of(setup_.src, tile.src_start, tile.shape), streaming);
-  });
-  if (is_on_device(setup_.src)) {
-    copy_staged(setup_.staging.sent, setup_.staging.packed, offset, elements * element_bytes);
-    detail::check(run_.context, futhark_rt_sync(run_.context));
-  }
-  return elements * element_bytes;
-}
-
-void Link::unpack(int64_t offset, int64_t bytes) {
-  const int64_t element_bytes = setup_.travelling().view.element_bytes;
-  copy_staged(setup_.staging.packed, setup_.staging.sent, offset, bytes);
-  setup_.pieces.next(
-      [&](const Tile& tile, int64_t before) { write(tile, packed(tile, offset + before * element_bytes)); });
-  // The slot is about to receive again.
-  if (is_on_device(setup_.dst)) detail::check(run_.context, futhark_rt_sync(run_.context));
-}
-
-Array Link::packed(const Tile& tile, int64_t offset) const {
-  Array array = setup_.travelling();
-  array.view.buffer = setup_.staging.packed;
-  array.view.offset = offset / array.view.element_bytes;
-  int64_t stride = 1;
-  for (const size_t dim : innermost_first_) {
-    array.view.shape[dim] = tile.shape[dim];
-    array.view.strides[dim] = stride;
-    stride *= tile.shape[dim];
-  }
-  return array;
-}
-
-void Link::copy_staged(futhark_rt_buffer* dst, futhark_rt_buffer* src, int64_t offset, int64_t bytes) const {
-  if (dst == src) return;
-  const auto range_of = [&](futhark_rt_buffer* buffer) {
-    return Array{{sizeof(futhark_rt_view), buffer, 1, offset, 1, {bytes}, {1}}, kRawBytes};
-  };
-  copy_array(run_.context, range_of(dst), range_of(src), false);
+void Link::pack(const Pieces::Cursor& piece, const Place& place) const {
+  setup_.traffic.pack(piece, place, setup_.slot_bytes >= kStreamedSlotBytes);
 }
 
 }  // namespace futhark_rt::mpi

@@ -1,110 +1,81 @@
-// One direction between two ranks, while a redistribution runs.
+// One direction between two ranks that share memory, while a redistribution runs.
 //
-// One end leads: it makes a piece ready in a slot and posts a message, and the other end takes the piece. On
-// the route `message` that message is the piece. On the others it only says where in the leader's memory to
-// look, and the follower replies when it has finished there. There are two slots, so both ends work at once.
-//
-// A rank whose copy fails keeps to this order, and sends empty messages, so that its peers fail and do not
-// hang.
+// One end leads: the receiver on the route `push`, and otherwise the sender. It offers the other end either
+// its whole array, or a slot of its window for one packed piece after another. The follower copies, and then
+// replies. There are two slots, so both ends work at once. The routes `pull` and `push` pack only in a run
+// whose array is not in the window that the follower has mapped.
 #pragma once
 
-#include "mpi/agreement.hpp"
-#include "mpi/directory.hpp"
+#include "mpi/run_state.hpp"
+#include "mpi/traffic.hpp"
 
 namespace futhark_rt::mpi {
 
 inline constexpr int64_t kSlots = 2;
-inline constexpr int64_t kCacheLineBytes = 64;
-
-// What the links of a plan have in common.
-struct RunState {
-  futhark_rt_context* context;
-  Transport* transport;
-  Failure failure{};  // the first of this run
-
-  void fail(const Failure& another) {
-    if (failure.status == FUTHARK_RT_OK) failure = another;
-  }
-};
-
-// Where a link's pieces lie while they are packed.
-struct Staging {
-  futhark_rt_buffer* packed = nullptr;  // in the array's own space
-  futhark_rt_buffer* sent = nullptr;    // the same, or pinned memory if MPI cannot reach the device
-  int64_t offset = 0;                   // in bytes, in both
-  int64_t slot_bytes = 0;
-};
 
 struct LinkSetup {
-  int peer;
-  bool sends;
-  Route route;
-  // On the routes that pack, the peer's side has no buffer.
-  Array dst;
-  Array src;
-  Pieces pieces{};
-  bool streams = false;  // writes the destination past the cache
-  Staging staging{};
-  std::optional<PeerArray> peer_src{};  // at the receiver's end of the route `read`
+  Traffic traffic;
+  Place slots{};  // on the route `read`, the receiver's one
+  int64_t slot_bytes = 0;
+  Gate gate{};          // the leader's
+  PartEntry leader{};   // its array, as planned
+  ProcessId process{};  // the leader's
 
-  bool packs() const { return route == Route::message || route == Route::ring; }
-  // Pieces travel in the narrower of the two types, unless the kernel packs them.
-  const Array& travelling() const {
-    return route != Route::read && dst.view.element_bytes < src.view.element_bytes ? dst : src;
-  }
-  // A peer's memory is read in many pieces, and all of them on one offer.
-  int64_t offers() const { return route == Route::read ? 1 : pieces.count(); }
+  bool leads() const { return traffic.sends != (traffic.route == Route::push); }
 };
 
 class Link {
  public:
-  Link(RunState& run, LinkSetup setup);
+  Link(RunState& run, LinkSetup setup) : run_(run), setup_(std::move(setup)) {}
   Link(const Link&) = delete;
 
-  const LinkSetup& setup() const { return setup_; }
-  bool leads() const { return setup_.sends != (setup_.route == Route::push); }
-  // Posts the first receives, or the first pieces.
+  Traffic& traffic() { return setup_.traffic; }
+  bool leads() const { return setup_.leads(); }
+  // Posts the first receives, or the first offers.
   void start();
   // Does a step that needs no waiting, and says whether there was one.
   bool advance();
   bool is_finished() const;
 
  private:
+  struct Offer {
+    int64_t place;  // of a piece in the slots, or of the array in its window or its process; in bytes
+    bool is_whole;
+    bool has_failed;
+  };
   struct Slot {
-    Message offer;
-    Message reply;
-    int64_t offset = 0;  // of the piece, in bytes; the offer, unless the piece itself is
-    char reply_byte = 0;
+    Offer offer{};
+    bool is_taken = false;  // the reply
+    Message offering;
+    Message replying;
+    Pieces::Cursor piece;
 
-    bool is_idle() const { return !offer.in_flight && !reply.in_flight; }
+    bool is_idle() const { return !offering.in_flight && !replying.in_flight; }
   };
 
-  int tag(bool is_reply) const { return (setup_.route == Route::push ? 2 : 0) + (is_reply ? 1 : 0); }
-  Slot& slot_of(int64_t piece) { return slots_[static_cast<size_t>(piece % kSlots)]; }
-  Message offer_in(Slot& slot, int64_t piece) const;
+  Slot& slot_of(int64_t offer) { return slots_[static_cast<size_t>(offer % kSlots)]; }
+  Message offer_in(Slot& slot, Message::Kind kind) const;
+  Message reply_in(Slot& slot, Message::Kind kind) const;
+  std::optional<int64_t> place_of_array() const;
 
   void lead();
-  void expect(int64_t piece);
+  void settle(const Slot& slot);
+  void expect_offers(int64_t count);
   void follow();
-  template <class Work>
-  bool unless_failed(const Work& work);
-  void note_failed_peer();
-
-  void write(const Tile& tile, const Array& src) const;
-  void take(const Slot& slot);
-  void copy_directly();
-  void read_peer();
-  int64_t pack(int64_t offset);
-  void unpack(int64_t offset, int64_t bytes);
-  Array packed(const Tile& tile, int64_t offset) const;
-  void copy_staged(futhark_rt_buffer* dst, futhark_rt_buffer* src, int64_t offset, int64_t bytes) const;
+  void take_piece(const Slot& slot);
+  void take_array(int64_t place);
+  void read_array(uintptr_t address) const;
+  void pack(const Pieces::Cursor& piece, const Place& place) const;
 
   RunState& run_;
   LinkSetup setup_;
-  std::vector<size_t> innermost_first_;  // the source's dimensions
   std::array<Slot, kSlots> slots_;
-  int64_t done_ = 0;     // offers that this end has worked on
-  int64_t settled_ = 0;  // of a leader's, those whose slot is free again
+  std::optional<int64_t> array_place_;  // if the leader offers it whole in this run
+  Pieces::Cursor cursor_;
+  int64_t offers_ = 0;    // in this run; a follower learns it from the first
+  int64_t expected_ = 0;  // of a follower's, those whose receive has been posted
+  int64_t done_ = 0;      // those that this end has made or taken
+  int64_t settled_ = 0;   // those that need no more work from it
 };
 
 }  // namespace futhark_rt::mpi

@@ -1,7 +1,11 @@
 // Reads the ordinary memory of another rank of the machine, through the kernel.
 #pragma once
 
-#include "mpi/boxes.hpp"
+#include <sys/uio.h>
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
 
 namespace futhark_rt::mpi {
 
@@ -14,31 +18,23 @@ struct ProcessId {
 
 ProcessId this_process();
 
-// An array of another process.
-class PeerArray {
- public:
-  PeerArray(ProcessId owner, uintptr_t first_element, int64_t element_bytes, Indices strides);
+// False if the system does not let this process read the other's memory at that address.
+bool can_read(const ProcessId& owner, uintptr_t address);
 
-  // How many bytes of a tile of this shape lie in one run.
-  int64_t run_bytes(Indices shape) const { return run_of(shape).bytes; }
-  // False if the system does not let this process read it.
-  bool is_readable() const;
-  // Leaves the tile's elements side by side, with their dimensions in the order of the array's own.
-  void read(std::byte* into, const Point& start, const Point& shape) const;
+// Puts runs of another process's memory side by side, many with each call of the kernel.
+class RunReader {
+ public:
+  RunReader(const ProcessId& owner, std::byte* into) : process_(owner.process), into_(into) {}
+
+  void add(uintptr_t address, size_t bytes);
+  void finish();
 
  private:
-  struct Run {
-    int64_t bytes;
-    size_t dimensions;  // of the innermost ones
-  };
-
-  Run run_of(Indices shape) const;
-
-  ProcessId owner_;
-  uintptr_t first_element_;
-  int64_t element_bytes_;
-  std::vector<int64_t> strides_;
-  std::vector<size_t> innermost_first_;
+  int process_;
+  std::byte* into_;
+  std::array<iovec, 64> runs_{};
+  size_t count_ = 0;
+  size_t bytes_ = 0;
 };
 
 }  // namespace futhark_rt::mpi

@@ -3,6 +3,7 @@
 #include <futhark_rt/extension.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "mpi/agreement.hpp"
 
@@ -165,6 +166,13 @@ futhark_rt_device_info device_info(futhark_rt_context* context) {
 
 bool is_on_device(const Array& array) {
   return futhark_rt_buffer_space(array.view.buffer) == FUTHARK_RT_DEVICE;
+}
+
+uintptr_t address_of(const Array& array) { return static_cast<uintptr_t>(first_element(array.view)); }
+
+int64_t bytes_of(const futhark_rt_view& view) {
+  if (std::count(view.shape, view.shape + view.rank, 0) > 0) return 0;
+  return std::accumulate(view.shape, view.shape + view.rank, view.element_bytes, std::multiplies<>());
 }
 
 void copy_array(futhark_rt_context* context, const Array& dst, const Array& src, bool streaming) {

@@ -15,12 +15,21 @@ inline constexpr futhark_rt_type kRawBytes{};
 struct Array {
   futhark_rt_view view;
   futhark_rt_type type;
+
+  Indices strides() const { return {view.strides, static_cast<size_t>(view.rank)}; }
+};
+
+// Some bytes of an element.
+struct Field {
+  int64_t offset;
+  int64_t bytes;
 };
 
 struct LocalPart {
   Array array;
   std::vector<int64_t> origin;
   std::string type_name{};  // the caller's, if it has one; it tells raw elements of one size apart
+  std::optional<std::vector<Field>> fields{};  // if the rest of each element must not be written
 
   Box box() const { return {origin, {array.view.shape, origin.size()}, {array.view.strides, origin.size()}}; }
 };
@@ -42,6 +51,9 @@ bool writes_over_source(const Request& request);
 
 futhark_rt_device_info device_info(futhark_rt_context* context);
 bool is_on_device(const Array& array);
+// Of the element whose indices are all 0.
+uintptr_t address_of(const Array& array);
+int64_t bytes_of(const futhark_rt_view& view);
 
 // Converts if both have a type. A streaming copy does not pull the destination into the cache.
 void copy_array(futhark_rt_context* context, const Array& dst, const Array& src, bool streaming);

@@ -5,10 +5,12 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstring>
 #include <filesystem>
 #include <map>
 #include <random>
+#include <thread>
 
 #include "mpi/agreement.hpp"
 
@@ -17,6 +19,7 @@ namespace {
 
 constexpr size_t kHugePageBytes = 2 << 20;
 constexpr int kAdviceCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1, which older C libraries do not name
+constexpr uint64_t kGateClosed = uint64_t{1} << 63;  // the other bits count those inside
 
 // An array reaches a plan as an address, and addresses are the process's, not a context's.
 struct OwnWindows {
@@ -35,7 +38,21 @@ size_t reserved_bytes(const WindowId& id) { return static_cast<size_t>(id.bytes)
 
 }  // namespace
 
-std::shared_ptr<Window> Window::create(size_t bytes) {
+bool Gate::enter() const {
+  if ((std::atomic_ref(*word_)++ & kGateClosed) == 0) return true;
+  leave();
+  return false;
+}
+
+void Gate::leave() const { --std::atomic_ref(*word_); }
+
+void Gate::close() const {
+  if (word_ == nullptr) return;
+  const std::atomic_ref word(*word_);
+  for (word |= kGateClosed; word != kGateClosed;) std::this_thread::yield();
+}
+
+std::shared_ptr<Window> Window::create(size_t bytes, size_t used_bytes) {
   const auto fail = [&](const char* cause) {
     throw Exception(FUTHARK_RT_OUT_OF_MEMORY,
                     fmt::format("cannot allocate a shared window of {} bytes: {}", bytes, cause));
@@ -51,7 +68,7 @@ std::shared_ptr<Window> Window::create(size_t bytes) {
   if (id.file < 0 || ftruncate(id.file, id.bytes) != 0 || !window->map()) fail(std::strerror(errno));
 
   // Shared memory gets huge pages only on request, and only where it has a page already.
-  const size_t huge_bytes = bytes / kHugePageBytes * kHugePageBytes;
+  const size_t huge_bytes = std::min(bytes, used_bytes) / kHugePageBytes * kHugePageBytes;
   for (size_t at = 0; at < huge_bytes; at += kHugePageBytes) window->data_[at] = {};
   madvise(window->data_, huge_bytes, kAdviceCollapse);
 

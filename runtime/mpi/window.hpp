@@ -19,10 +19,26 @@ struct WindowId {
   int file;
 };
 
+// Lets a rank take its arrays back from the peers that copy from or into them, without their help. It lies in
+// a window.
+class Gate {
+ public:
+  explicit Gate(void* word = nullptr) : word_(static_cast<uint64_t*>(word)) {}
+
+  // For a peer. False once the gate is closed.
+  bool enter() const;
+  void leave() const;
+  // For the owner. Returns when those inside have left.
+  void close() const;
+
+ private:
+  uint64_t* word_;
+};
+
 class Window {
  public:
-  // Filled with zeros.
-  static std::shared_ptr<Window> create(size_t bytes);
+  // Filled with zeros. Beyond `used_bytes` it takes no memory until it is written.
+  static std::shared_ptr<Window> create(size_t bytes, size_t used_bytes = SIZE_MAX);
   // Of this process's windows, the one that holds the address; or null.
   static std::shared_ptr<Window> holding(uintptr_t address);
   // Null if the system does not let this process map it.

@@ -12,31 +12,21 @@ namespace {
 // Large pieces cost fewer messages, but the first and the last overlap with nothing.
 constexpr int64_t kAllRingsBytes = 4 << 20;
 constexpr int64_t kMinRingPieceBytes = 64 << 10;
-constexpr int64_t kMessageBytes = 512 << 10;
+constexpr int64_t kMessageBytes = 256 << 10;
 constexpr int64_t kDeviceMessageBytes = 4 << 20;
-// Between pieces of its own part a rank looks after its links.
+// The buffer for each direction holds this many of the largest pieces.
+constexpr int64_t kBufferedPieces = 4;
+// A message of its own for a run costs less than packing this much.
+constexpr int64_t kSentRunBytes = 32 << 10;
+// Up to here, a piece that can go as the run starts is worth more than one that is not packed.
+constexpr int64_t kAlwaysPackedBytes = 128 << 10;
+// Between pieces of its own part a rank looks after its peers.
 constexpr int64_t kOwnPieceBytes = 1 << 20;
 constexpr int64_t kMaxMessageBytes = 1 << 30;
 // A destination this large would not stay in the cache anyway.
 constexpr int64_t kStreamingBytes = 4 << 20;
-
-int64_t bytes_of(const futhark_rt_view& view) {
-  if (std::count(view.shape, view.shape + view.rank, 0) > 0) return 0;
-  return std::accumulate(view.shape, view.shape + view.rank, view.element_bytes, std::multiplies<>());
-}
-
-// Whether the two have every element of the region at the same address.
-bool is_in_place(const Region& region, const Array& dst, const Array& src) {
-  if (dst.type != src.type || is_on_device(dst) != is_on_device(src)) return false;
-  int64_t distance = dst.view.offset - src.view.offset;
-  for (size_t dim = 0; dim < region.shape.size(); ++dim) {
-    if (region.shape[dim] > 1 && dst.view.strides[dim] != src.view.strides[dim]) return false;
-    distance += region.dst_start[dim] * dst.view.strides[dim] - region.src_start[dim] * src.view.strides[dim];
-  }
-  return futhark_rt_buffer_handle(dst.view.buffer) +
-             static_cast<uintptr_t>(distance * dst.view.element_bytes) ==
-         futhark_rt_buffer_handle(src.view.buffer);
-}
+// A rank's window has its gate, and then its slots.
+constexpr int64_t kGateBytes = kCacheLineBytes;
 
 // With no buffer yet.
 Array array_of_peer(const PartEntry& entry, const Box& box) {
@@ -46,6 +36,25 @@ Array array_of_peer(const PartEntry& entry, const Box& box) {
   std::copy(box.shape.begin(), box.shape.end(), array.view.shape);
   std::copy(box.strides.begin(), box.strides.end(), array.view.strides);
   return array;
+}
+
+// So that the next piece starts with a cache line and with an element.
+int64_t padded(int64_t bytes, int64_t element_bytes) {
+  const int64_t unit = std::lcm(element_bytes, kCacheLineBytes);
+  return (bytes + unit - 1) / unit * unit;
+}
+
+bool has_slots(Route route) { return route == Route::ring || route == Route::pull || route == Route::push; }
+
+bool has_long_runs(const Traffic& traffic) {
+  if (traffic.travelling().type != traffic.src.type ||
+      traffic.pieces.elements() * traffic.element_bytes() <= kAlwaysPackedBytes)
+    return false;
+  const auto& cuts = traffic.pieces.cuts();
+  return std::all_of(cuts.begin(), cuts.end(), [&](const Pieces::Cut& cut) {
+    const size_t dimensions = traffic.order.run_dimensions(cut.tile_shape, traffic.src.strides());
+    return traffic.order.run_elements(cut.tile_shape, dimensions) * traffic.element_bytes() >= kSentRunBytes;
+  });
 }
 
 // The largest pieces that a rank has room for, or wants.
@@ -80,28 +89,14 @@ class Planner {
 
  private:
   RankEntry introduce(Request request) {
-    request_ = std::move(request);
-    check_request(request_);
-    wiring_.context = request_.context;
-    for (const auto* part : {&request_.dst, &request_.src})
+    check_request(request);
+    wiring_.context = request.context;
+    for (const auto* part : {&request.dst, &request.src})
       wiring_.uses_device = wiring_.uses_device || (*part && is_on_device((*part)->array));
-    if (writes_over_source(request_)) read_from_a_copy(request_.src->array);
+    wiring_.operands = Operands(std::move(request));
+    wiring_.extra_bytes = wiring_.operands.planned_copy_bytes();
+    request_ = wiring_.operands.current();
     return Directory::entry_of(request_, transport_.machine(), wiring_.extra_bytes);
-  }
-
-  void read_from_a_copy(Array& src) {
-    wiring_.extra_bytes = bytes_of(src.view);
-    if (wiring_.extra_bytes >= request_.memory_limit)
-      refuse(
-          "dst shares memory with src, so src has to be copied first. Its {} bytes need a memory_limit above "
-          "{}",
-          wiring_.extra_bytes, request_.memory_limit);
-    Array copy = src;
-    futhark_rt_buffer* buffer = allocate(futhark_rt_buffer_space(src.view.buffer), wiring_.extra_bytes);
-    detail::check(request_.context, futhark_rt_view_dense(&copy.view, buffer, src.view.element_bytes,
-                                                          src.view.rank, src.view.shape));
-    wiring_.source_and_copy.emplace(src, copy);
-    src = copy;
   }
 
   // Every rank returns the worst that any has met.
@@ -113,19 +108,19 @@ class Planner {
         wiring_.extra_bytes += kReadPieceBytes;
       return choose_piece_sizes(neighbours);
     });
-    std::shared_ptr<Window> ring;
-    const std::vector<WindowId> rings = together(transport_, [&] {
-      for (Neighbour& neighbour : neighbours) add_link(directory, std::move(neighbour), sizes);
-      stage_messages();
+    std::shared_ptr<Window> window;
+    const std::vector<WindowId> windows = together(transport_, [&] {
+      for (Neighbour& neighbour : neighbours) add_traffic(directory, std::move(neighbour), sizes);
+      window = stage_links();
       stage_reads();
-      ring = stage_rings();
-      return ring ? ring->id() : WindowId{};
+      stage_messages();
+      return window ? window->id() : WindowId{};
     });
     const std::vector<Obstacle> obstacles = together(transport_, [&] {
-      if (!map_peers(directory, rings)) return Obstacle::cannot_map;
-      return can_read_peers() ? Obstacle::none : Obstacle::cannot_read;
+      if (!map_leaders(windows)) return Obstacle::cannot_map;
+      return can_read_leaders() ? Obstacle::none : Obstacle::cannot_read;
     });
-    if (ring) ring->close_to_peers();
+    if (window) window->close_to_peers();
     return *std::max_element(obstacles.begin(), obstacles.end());
   }
 
@@ -133,45 +128,47 @@ class Planner {
     return neighbour.route == Route::read && !neighbour.is_receiver;
   }
 
-  // Each link has slots of its own, so that none ever waits for another.
+  // Each link has slots of its own, so that none ever waits for another. Messages share theirs.
   PieceSizes choose_piece_sizes(const std::vector<Neighbour>& neighbours) const {
-    int64_t slots = 0;
+    std::array<int64_t, 2> message_slots{};
     int64_t ring_slots = 0;
     for (const Neighbour& neighbour : neighbours) {
-      if (neighbour.route == Route::message) slots += kSlots;
-      if (neighbour.route == Route::ring && neighbour.is_receiver) ring_slots += kSlots;
+      if (neighbour.route == Route::message) message_slots[neighbour.is_receiver ? 1 : 0] = kSlots;
+      if (has_slots(neighbour.route) && neighbour.is_receiver != (neighbour.route == Route::push))
+        ring_slots += kSlots;
     }
     const auto share = [](int64_t bytes, int64_t ways) {
       return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes / std::max<int64_t>(ways, 1))));
     };
+    const int64_t slots = message_slots[0] + message_slots[1] + ring_slots;
     const int64_t room =
-        std::min(share(request_.memory_limit - wiring_.extra_bytes, slots + ring_slots), kMaxMessageBytes);
-    const int64_t threads = device_info(request_.context).threads;
-    return {room, std::max(share(kAllRingsBytes * threads, ring_slots), kMinRingPieceBytes)};
+        std::min(share(request_.memory_limit - wiring_.extra_bytes, slots), kMaxMessageBytes);
+    return {room, std::max(share(kAllRingsBytes * threads(), ring_slots), kMinRingPieceBytes)};
   }
 
-  void add_link(const Directory& directory, Neighbour neighbour, const std::vector<PieceSizes>& sizes) {
+  void add_traffic(const Directory& directory, Neighbour neighbour, const std::vector<PieceSizes>& sizes) {
     const int sender = neighbour.is_receiver ? rank_ : neighbour.peer;
     const int receiver = neighbour.is_receiver ? neighbour.peer : rank_;
     const PartEntry& from = directory[sender].src;
     const PartEntry& to = directory[receiver].dst;
-    LinkSetup link{neighbour.peer, neighbour.is_receiver, neighbour.route,
-                   receiver == rank_ ? request_.dst->array : array_of_peer(to, directory.dst_box(receiver)),
-                   sender == rank_ ? request_.src->array : array_of_peer(from, directory.src_box(sender))};
-    link.streams = !to.on_device && bytes_of(link.dst.view) >= kStreamingBytes;
-    if (link.route == Route::own)
-      std::erase_if(neighbour.regions,
-                    [&](const Region& region) { return is_in_place(region, link.dst, link.src); });
-    if (neighbour.regions.empty()) return;
+    const Route route = neighbour.route;
+    Traffic traffic{request_.context,
+                    neighbour.peer,
+                    neighbour.is_receiver,
+                    route,
+                    receiver == rank_ ? request_.dst->array : array_of_peer(to, directory.dst_box(receiver)),
+                    sender == rank_ ? request_.src->array : array_of_peer(from, directory.src_box(sender)),
+                    PackingOrder(directory.src_box(sender).strides)};
+    traffic.streams = !to.on_device && bytes_of(traffic.dst.view) >= kStreamingBytes;
+    if (receiver == rank_) traffic.dst_fields = request_.dst->fields;
 
-    const int64_t element_bytes = link.travelling().view.element_bytes;
+    const int leader = route == Route::push ? receiver : sender;
+    const int64_t element_bytes = traffic.element_bytes();
     const bool on_device = from.on_device || to.on_device;
-    int64_t wanted = INT64_MAX;
-    if (link.route == Route::own && !on_device)
-      wanted = kOwnPieceBytes * device_info(request_.context).threads;
-    if (link.route == Route::ring) wanted = sizes[static_cast<size_t>(sender)].ring_bytes;
-    if (link.route == Route::read) wanted = kReadPieceBytes;
-    if (link.route == Route::message) wanted = on_device ? kDeviceMessageBytes : kMessageBytes;
+    int64_t wanted = sizes[static_cast<size_t>(leader)].ring_bytes;
+    if (route == Route::own) wanted = on_device ? INT64_MAX : kOwnPieceBytes * threads();
+    if (route == Route::read) wanted = kReadPieceBytes;
+    if (route == Route::message) wanted = on_device ? kDeviceMessageBytes : kMessageBytes;
     int64_t room = INT64_MAX;
     const auto needs_slots_on = [&](int rank) {
       const int64_t room_there = sizes[static_cast<size_t>(rank)].room_bytes;
@@ -180,100 +177,126 @@ class Planner {
                request_.memory_limit, element_bytes);
       room = std::min(room, room_there);
     };
-    if (link.packs()) needs_slots_on(sender);
-    if (link.route == Route::message) needs_slots_on(receiver);
-    link.pieces = {std::move(neighbour.regions), directory.dst_box(receiver).strides,
-                   directory.src_box(sender).strides,
-                   std::max<int64_t>(std::min(room, wanted) / element_bytes, 1)};
-    if (link.packs()) {
-      const int64_t bytes = link.pieces.largest() * element_bytes;
-      const int64_t unit = std::lcm(element_bytes, kCacheLineBytes);
-      link.staging.slot_bytes =
-          std::max(bytes, std::min((bytes + unit - 1) / unit * unit, room / unit * unit));
+    if (has_slots(route) || route == Route::message) needs_slots_on(leader);
+    if (route == Route::message) needs_slots_on(receiver);
+    traffic.pieces = {std::move(neighbour.regions), traffic.dst.strides(), traffic.src.strides(),
+                      std::max<int64_t>(std::min(room, wanted) / element_bytes, 1)};
+
+    Routes& routes = wiring_.routes;
+    if (route == Route::own) {
+      routes.own = std::move(traffic);
+    } else if (route == Route::message) {
+      const bool goes_in_runs = !on_device && has_long_runs(traffic);
+      (traffic.sends ? routes.outgoing : routes.incoming)
+          .consignments.push_back({std::move(traffic), goes_in_runs, goes_in_runs || from.on_device});
+    } else {
+      const int64_t largest = traffic.pieces.largest() * element_bytes;
+      LinkSetup& link = routes.links.emplace_back(LinkSetup{std::move(traffic)});
+      link.leader = route == Route::push ? to : from;
+      link.process = directory[leader].process;
+      if (has_slots(route))
+        link.slot_bytes = padded(largest, element_bytes) <= room ? padded(largest, element_bytes) : largest;
     }
-    if (is_read_here(neighbour)) link.peer_src = directory.src_of(sender);
-    wiring_.links.push_back(std::move(link));
   }
 
-  // Gives the chosen links their places in one buffer, and returns its size.
-  template <class Chosen>
-  int64_t lay_out(const Chosen& is_chosen) {
+  // Null if this rank leads no link, or can have no window. A peer then finds nothing to map.
+  std::shared_ptr<Window> stage_links() {
+    std::vector<LinkSetup>& links = wiring_.routes.links;
+    if (std::none_of(links.begin(), links.end(), std::mem_fn(&LinkSetup::leads))) return nullptr;
     int64_t bytes = 0;
-    for (LinkSetup& link : wiring_.links) {
-      if (!is_chosen(link)) continue;
-      link.staging.offset = bytes;
-      bytes += std::min(kSlots, link.pieces.count()) * link.staging.slot_bytes;
-    }
+    const auto lay_out = [&](bool rings) {
+      for (LinkSetup& link : links) {
+        if (!link.leads() || (link.traffic.route == Route::ring) != rings) continue;
+        link.slots.offset = bytes;
+        bytes += std::min(kSlots, link.traffic.pieces.count()) * link.slot_bytes;
+      }
+      return static_cast<size_t>(kGateBytes + bytes);
+    };
+    // The other routes have slots only for runs on other arrays.
+    const size_t used_bytes = lay_out(true);
+    const size_t window_bytes = lay_out(false);
     wiring_.extra_bytes += bytes;
-    return bytes;
-  }
-
-  void stage_messages() {
-    for (const futhark_rt_space space : {FUTHARK_RT_HOST, FUTHARK_RT_DEVICE}) {
-      const auto is_chosen = [&](const LinkSetup& link) {
-        return link.route == Route::message &&
-               futhark_rt_buffer_space((link.sends ? link.src : link.dst).view.buffer) == space;
-      };
-      const int64_t bytes = lay_out(is_chosen);
-      if (bytes == 0) continue;
-      futhark_rt_buffer* packed = allocate(space, bytes);
-      futhark_rt_buffer* sent = packed;
-      if (space == FUTHARK_RT_DEVICE &&
-          !(transport_.takes_cuda_memory() && device_info(request_.context).cuda_ordinal >= 0))
-        sent = keep([&](auto out) {
-          return futhark_rt_buffer_new_pinned(request_.context, static_cast<size_t>(bytes), out);
-        });
-      for (LinkSetup& link : wiring_.links)
-        if (is_chosen(link)) link.staging.packed = packed, link.staging.sent = sent;
-    }
+    std::shared_ptr<Window> window;
+    if (attempt([&] { window = Window::create(window_bytes, used_bytes); }).status != FUTHARK_RT_OK)
+      return nullptr;
+    wiring_.gate = Gate(window->data());
+    futhark_rt_buffer* slots = wrap(window, kGateBytes);
+    for (LinkSetup& link : links)
+      if (link.leads()) link.slots.buffer = slots;
+    return window;
   }
 
   // A link has finished with a piece before any other reads one, so they share a buffer.
   void stage_reads() {
     futhark_rt_buffer* buffer = nullptr;
-    for (LinkSetup& link : wiring_.links) {
-      if (!link.peer_src) continue;
+    for (LinkSetup& link : wiring_.routes.links) {
+      if (link.traffic.route != Route::read || link.leads()) continue;
       if (buffer == nullptr) buffer = allocate(FUTHARK_RT_HOST, kReadPieceBytes);
-      link.staging.packed = link.staging.sent = buffer;
+      link.slots.buffer = buffer;
     }
   }
 
-  bool can_read_peers() const {
-    return std::all_of(wiring_.links.begin(), wiring_.links.end(),
-                       [](const LinkSetup& link) { return !link.peer_src || link.peer_src->is_readable(); });
+  void stage_messages() {
+    Routes& routes = wiring_.routes;
+    const bool goes_both_ways =
+        !routes.outgoing.consignments.empty() && !routes.incoming.consignments.empty();
+    const int64_t room = (request_.memory_limit - wiring_.extra_bytes) / (goes_both_ways ? 2 : 1);
+    for (MessengerSetup* messenger : {&routes.incoming, &routes.outgoing}) {
+      const int64_t bytes = messenger->buffer_bytes = std::min(room, bytes_wanted_by(*messenger));
+      if (bytes == 0) continue;
+      wiring_.extra_bytes += bytes;
+      const bool sends = messenger == &routes.outgoing;
+      const bool on_device = is_on_device((sends ? request_.src : request_.dst)->array);
+      messenger->packed = messenger->sent =
+          sends && !on_device ? allocate_outgoing(bytes)
+                              : allocate(on_device ? FUTHARK_RT_DEVICE : FUTHARK_RT_HOST, bytes);
+      if (on_device && !(transport_.takes_cuda_memory() && device_info(request_.context).cuda_ordinal >= 0))
+        messenger->sent = keep([&](auto out) {
+          return futhark_rt_buffer_new_pinned(request_.context, static_cast<size_t>(bytes), out);
+        });
+    }
   }
 
-  // Null if none is needed, or none can be had. A peer then finds nothing to map.
-  std::shared_ptr<Window> stage_rings() {
-    const auto is_chosen = [](const LinkSetup& link) { return link.route == Route::ring && link.sends; };
-    const int64_t bytes = lay_out(is_chosen);
-    std::shared_ptr<Window> ring;
-    if (bytes == 0 ||
-        attempt([&] { ring = Window::create(static_cast<size_t>(bytes)); }).status != FUTHARK_RT_OK)
-      return nullptr;
-    futhark_rt_buffer* buffer = wrap(ring, 0);
-    for (LinkSetup& link : wiring_.links)
-      if (is_chosen(link)) link.staging.packed = link.staging.sent = buffer;
-    return ring;
+  static int64_t bytes_wanted_by(const MessengerSetup& messenger) {
+    int64_t all = 0;
+    int64_t largest = 0;
+    for (const Consignment& consignment : messenger.consignments) {
+      const Traffic& traffic = consignment.traffic;
+      if (traffic.sends && consignment.goes_in_runs) continue;
+      const int64_t bytes =
+          padded(traffic.pieces.largest() * traffic.element_bytes(), traffic.element_bytes());
+      all += bytes * traffic.pieces.count();
+      largest = std::max(largest, bytes);
+    }
+    return std::min({all, static_cast<int64_t>(MessengerSetup::kMaxPieces) * largest,
+                     kBufferedPieces * std::max(largest, kMessageBytes)});
   }
 
-  bool map_peers(const Directory& directory, const std::vector<WindowId>& rings) {
-    for (LinkSetup& link : wiring_.links) {
-      if (link.route == Route::ring && !link.sends) {
-        const auto ring = Window::open(rings[static_cast<size_t>(link.peer)]);
-        if (!ring) return false;
-        link.staging.packed = link.staging.sent = wrap(ring, 0);
-      } else if (link.route == (link.sends ? Route::push : Route::pull)) {
-        const PartEntry& entry = link.sends ? directory[link.peer].dst : directory[link.peer].src;
-        const auto window = Window::open(entry.window);
-        if (!window) return false;
-        futhark_rt_view& view = (link.sends ? link.dst : link.src).view;
-        view.buffer = wrap(window, entry.window_offset % entry.element_bytes);
-        view.offset = entry.window_offset / entry.element_bytes;
-      }
+  bool map_leaders(const std::vector<WindowId>& windows) {
+    for (LinkSetup& link : wiring_.routes.links) {
+      if (link.leads()) continue;
+      Traffic& traffic = link.traffic;
+      const auto window = Window::open(windows[static_cast<size_t>(traffic.peer)]);
+      if (!window) return false;
+      link.gate = Gate(window->data());
+      futhark_rt_buffer* slots = wrap(window, kGateBytes);
+      if (has_slots(traffic.route)) link.slots.buffer = slots;
+      if (traffic.route != Route::pull && traffic.route != Route::push) continue;
+      const auto array = Window::open(link.leader.window);
+      if (!array) return false;
+      (traffic.sends ? traffic.dst : traffic.src).view.buffer =
+          wrap(array, link.leader.window_offset % link.leader.element_bytes);
     }
     return true;
   }
+
+  bool can_read_leaders() const {
+    return std::all_of(wiring_.routes.links.begin(), wiring_.routes.links.end(), [](const LinkSetup& link) {
+      return link.traffic.route != Route::read || link.leads() || can_read(link.process, link.leader.address);
+    });
+  }
+
+  int64_t threads() const { return device_info(request_.context).threads; }
 
   template <class Make>
   futhark_rt_buffer* keep(const Make& make) {
@@ -288,13 +311,24 @@ class Planner {
     });
   }
 
-  futhark_rt_buffer* wrap(const std::shared_ptr<Window>& window, int64_t skipped_bytes) {
-    wiring_.windows.push_back(window);
+  futhark_rt_buffer* allocate_outgoing(int64_t bytes) {
+    void* memory = std::aligned_alloc(kCacheLineBytes, static_cast<size_t>(padded(bytes, 1)));
+    if (memory == nullptr) throw std::bad_alloc();
+    wiring_.routes.outgoing_memory.reset(memory, std::free);
+    return wrap(memory, bytes);
+  }
+
+  futhark_rt_buffer* wrap(void* memory, int64_t bytes) {
     return keep([&](auto out) {
       return futhark_rt_buffer_wrap(request_.context, FUTHARK_RT_HOST,
-                                    reinterpret_cast<futhark_rt_handle>(window->data() + skipped_bytes),
-                                    static_cast<size_t>(window->id().bytes - skipped_bytes), out);
+                                    reinterpret_cast<futhark_rt_handle>(memory), static_cast<size_t>(bytes),
+                                    out);
     });
+  }
+
+  futhark_rt_buffer* wrap(const std::shared_ptr<Window>& window, int64_t skipped_bytes) {
+    wiring_.windows.push_back(window);
+    return wrap(window->data() + skipped_bytes, window->id().bytes - skipped_bytes);
   }
 
   Transport& transport_;

@@ -1,17 +1,29 @@
-// Collective planning: from each rank's request to its links, and the memory that they use.
+// Collective planning: from each rank's request to its traffic, and the memory that this uses.
 #pragma once
 
 #include <functional>
 
 #include "mpi/link.hpp"
+#include "mpi/messenger.hpp"
+#include "mpi/operands.hpp"
 
 namespace futhark_rt::mpi {
 
+// What the traffic of a plan goes by.
+struct Routes {
+  std::optional<Traffic> own;
+  std::vector<LinkSetup> links;
+  MessengerSetup outgoing;
+  MessengerSetup incoming;
+  // Packed pieces on their way out of the host. It is not the context's, since MPI may have to keep it.
+  std::shared_ptr<void> outgoing_memory;
+};
+
 struct Wiring {
   futhark_rt_context* context = nullptr;
-  std::vector<LinkSetup> links;
-  // The source and a copy of it that the links read in its place, if the destination would write over it.
-  std::optional<std::pair<Array, Array>> source_and_copy;
+  Operands operands;
+  Routes routes;
+  Gate gate;
   bool uses_device = false;
   int64_t extra_bytes = 0;  // the most in any one memory space
 

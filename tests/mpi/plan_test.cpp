@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "mpi/world.hpp"
+#include "mpi/rotation.hpp"
 
 namespace {
 
@@ -13,42 +13,6 @@ using futhark_rt::mpi::Options;
 using futhark_rt::mpi::Part;
 using futhark_rt::mpi::Redistribution;
 using support::Has;
-
-template <class Element>
-Element* elements_of(const Buffer& buffer) {
-  return reinterpret_cast<Element*>(buffer.handle());
-}
-
-// Each rank has a run of the numbers from 0, and wants the next rank's.
-struct Rotation {
-  explicit Rotation(int64_t count, bool src_in_window = false, bool dst_in_window = false)
-      : count(count), from(allocate(src_in_window)), to(allocate(dst_in_window)) {
-    std::iota(elements_of<int64_t>(from), elements_of<int64_t>(from) + count, src->origin[0]);
-  }
-
-  Buffer allocate(bool in_window) const {
-    const size_t bytes = static_cast<size_t>(count) * sizeof(int64_t);
-    return in_window ? futhark_rt::mpi::allocate(context, bytes) : context.allocate(FUTHARK_RT_HOST, bytes);
-  }
-
-  Redistribution plan(const Options& options = {}) const {
-    return {context, world().comm, dst, src, options};
-  }
-
-  bool has_arrived() const {
-    const auto* found = reinterpret_cast<const int64_t*>(futhark_rt_buffer_handle(dst->view.get()->buffer));
-    for (int64_t i = 0; i < count; ++i)
-      if (found[i] != dst->origin[0] + i) return false;
-    return true;
-  }
-
-  Context context{futhark_rt::Config().set("backend", "multicore")};
-  int64_t count;
-  Buffer from;
-  Buffer to;
-  std::optional<Part> src = Part{from.view<int64_t>({count}), {world().rank * count}};
-  std::optional<Part> dst = Part{to.view<int64_t>({count}), {(world().rank + 1) % world().size * count}};
-};
 
 int64_t extra_bytes(const Redistribution& plan) {
   const std::string text = plan.describe();

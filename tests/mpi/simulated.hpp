@@ -64,6 +64,7 @@ class Ranks {
     int size() const override { return static_cast<int>(ranks_.requests_.size()); }
     std::string machine() const override { return std::to_string(rank_); }
     bool takes_cuda_memory() const override { return false; }
+    void check_caller() const override {}
 
     void all_gather(const void* mine, void* all, int bytes) override {
       const auto length = static_cast<size_t>(bytes);
@@ -76,9 +77,11 @@ class Ranks {
       ++gatherings_;
     }
 
-    void send(Message&, int, int) override { throw std::logic_error("planning sent a message"); }
-    void receive(Message&, int, int) override { throw std::logic_error("planning waited for a message"); }
+    void post(Message&) override { throw std::logic_error("planning posted a message"); }
     void poll() override {}
+    std::optional<int> probe(futhark_rt::mpi::Tag) override { return std::nullopt; }
+    void cancel(size_t) override {}
+    void forget(size_t) override {}
 
    private:
     const Ranks& ranks_;

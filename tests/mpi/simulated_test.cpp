@@ -33,10 +33,10 @@ TEST_CASE("Among 10,000 ranks, one talks only to its 26 neighbours", "[simulated
   }
 }
 
-TEST_CASE("A transposition among 10,000 ranks stages one piece for each direction", "[simulated]") {
+TEST_CASE("A transposition among 10,000 ranks stages 64 pieces for each direction", "[simulated]") {
   const std::string description = simulated::Ranks::transposing(10'000).plan(1234);
   CHECK(peers_in(description, "to").size() == 9999);
   CHECK(peers_in(description, "from").size() == 9999);
   CHECK(description.substr(description.rfind('\n') + 1) ==
-        "extra memory: " + std::to_string(2 * 9999 * 64) + " bytes");
+        "extra memory: " + std::to_string(2 * 64 * 64) + " bytes");
 }

@@ -24,6 +24,11 @@ struct World {
     for (int done = 0; done == 0; std::this_thread::yield()) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
   }
 
+  void meet() const {
+    std::vector<int64_t> nothing{0};
+    keep_largest(nothing);
+  }
+
   bool is_last() const { return rank == size - 1; }
 
   MPI_Comm comm = MPI_COMM_WORLD;

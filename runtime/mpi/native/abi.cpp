@@ -34,12 +34,28 @@ void check_size(std::string_view name, const Struct& given) {
         name, given.struct_size, sizeof given);
 }
 
-std::optional<LocalPart> part_from(std::string_view name, const futhark_rt_view* view, const int64_t* origin,
-                                   futhark_rt_type type) {
-  if (view == nullptr) return std::nullopt;
+void check_view(std::string_view name, const futhark_rt_view* view) {
+  if (view == nullptr) return;
   check_size(name, *view);
   if (view->rank < 0 || view->rank > FUTHARK_RT_MAX_RANK)
     refuse("{}: rank {} is outside 0 to {}", name, view->rank, FUTHARK_RT_MAX_RANK);
+}
+
+void start_on(Exchange& exchange, const futhark_rt_view* dst, const futhark_rt_view* src) {
+  try {
+    check_view("dst", dst);
+    check_view("src", src);
+  } catch (const Exception&) {
+    exchange.sit_out();
+    throw;
+  }
+  exchange.start(dst, src);
+}
+
+std::optional<LocalPart> part_from(std::string_view name, const futhark_rt_view* view, const int64_t* origin,
+                                   futhark_rt_type type) {
+  if (view == nullptr) return std::nullopt;
+  check_view(name, view);
   if (origin == nullptr && view->rank > 0) refuse("{}_origin is a null pointer", name);
   return LocalPart{{*view, type}, {origin, origin + view->rank}};
 }
@@ -82,14 +98,24 @@ futhark_rt_status futhark_rt_mpi_refuse(futhark_rt_context* context, MPI_Comm co
 }
 
 futhark_rt_status futhark_rt_mpi_plan_run(futhark_rt_mpi_plan* plan) {
-  return with_plan(plan, [](Exchange& exchange) {
-    exchange.start();
+  return futhark_rt_mpi_plan_run_on(plan, nullptr, nullptr);
+}
+
+futhark_rt_status futhark_rt_mpi_plan_start(futhark_rt_mpi_plan* plan) {
+  return futhark_rt_mpi_plan_start_on(plan, nullptr, nullptr);
+}
+
+futhark_rt_status futhark_rt_mpi_plan_run_on(futhark_rt_mpi_plan* plan, const futhark_rt_view* dst,
+                                             const futhark_rt_view* src) {
+  return with_plan(plan, [&](Exchange& exchange) {
+    start_on(exchange, dst, src);
     exchange.wait();
   });
 }
 
-futhark_rt_status futhark_rt_mpi_plan_start(futhark_rt_mpi_plan* plan) {
-  return with_plan(plan, [](Exchange& exchange) { exchange.start(); });
+futhark_rt_status futhark_rt_mpi_plan_start_on(futhark_rt_mpi_plan* plan, const futhark_rt_view* dst,
+                                               const futhark_rt_view* src) {
+  return with_plan(plan, [&](Exchange& exchange) { start_on(exchange, dst, src); });
 }
 
 futhark_rt_status futhark_rt_mpi_plan_test(futhark_rt_mpi_plan* plan, int* finished) {
@@ -108,7 +134,12 @@ const char* futhark_rt_mpi_plan_describe(const futhark_rt_mpi_plan* plan) {
   return plan != nullptr ? plan->exchange.describe().c_str() : "";
 }
 
-void futhark_rt_mpi_plan_free(futhark_rt_mpi_plan* plan) { delete plan; }
+void futhark_rt_mpi_plan_free(futhark_rt_mpi_plan* plan) {
+  if (plan != nullptr) attempt([&] { plan->exchange.wait(); });
+  delete plan;
+}
+
+void futhark_rt_mpi_plan_abandon(futhark_rt_mpi_plan* plan) { delete plan; }
 
 futhark_rt_status futhark_rt_mpi_buffer_new(futhark_rt_context* context, size_t bytes,
                                             futhark_rt_buffer** out) {

@@ -9,7 +9,7 @@
 
 namespace futhark_rt::mpi {
 
-// Collective. The transport has a duplicate of the communicator.
+// Collective.
 std::unique_ptr<Transport> transport_over(MPI_Comm communicator);
 
 }  // namespace futhark_rt::mpi

@@ -1,0 +1,156 @@
+// What plans ask of MPI, seen through its profiling interface.
+#include <cstring>
+
+#include "mpi/rotation.hpp"
+
+namespace {
+
+bool is_out_of_communicators = false;
+int communicators_made = 0;
+int communicators_freed = 0;
+int ranks_per_machine = 0;  // 0 for the real names
+const int* seeming_last_tag = nullptr;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): they differ from one MPI to the next
+extern "C" int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* made) {
+  if (is_out_of_communicators) {
+    MPI_Comm_call_errhandler(comm, MPI_ERR_OTHER);
+    return MPI_ERR_OTHER;
+  }
+  ++communicators_made;
+  return PMPI_Comm_dup(comm, made);
+}
+
+extern "C" int MPI_Comm_free(MPI_Comm* comm) {
+  ++communicators_freed;
+  return PMPI_Comm_free(comm);
+}
+
+extern "C" int MPI_Comm_get_attr(MPI_Comm comm, int key, void* value, int* is_set) {
+  const int code = PMPI_Comm_get_attr(comm, key, value, is_set);
+  if (key == MPI_TAG_UB && seeming_last_tag != nullptr) *static_cast<const int**>(value) = seeming_last_tag;
+  return code;
+}
+
+extern "C" int MPI_Get_processor_name(char* name, int* length) {
+  if (ranks_per_machine == 0) return PMPI_Get_processor_name(name, length);
+  *length = std::snprintf(name, MPI_MAX_PROCESSOR_NAME, "machine %d", world().rank / ranks_per_machine);
+  return MPI_SUCCESS;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+TEST_CASE("Plans share a communicator, which is freed with the original and not with a plan", "[mpi]") {
+  const Rotation rotation(10);
+  MPI_Comm parent = MPI_COMM_NULL;
+  MPI_Comm_dup(world().comm, &parent);
+  communicators_made = communicators_freed = 0;
+  std::vector<futhark_rt::mpi::Redistribution> plans;
+  // MPICH has about 2,048 communicators.
+  for (int made = 0; made < (world().size == 1 ? 2100 : 3); ++made)
+    plans.emplace_back(rotation.context, parent, rotation.dst, rotation.src);
+  plans.back().run();
+  CHECK(rotation.has_arrived());
+  plans.clear();
+  CHECK(communicators_made == 1);
+  CHECK(communicators_freed == 0);
+  MPI_Comm_free(&parent);
+  CHECK(communicators_freed == 2);
+}
+
+TEST_CASE("Plans outlive their communicator, and its last tag", "[mpi]") {
+  const Rotation rotation(10);
+  MPI_Comm parent = MPI_COMM_NULL;
+  MPI_Comm_dup(world().comm, &parent);
+  communicators_made = communicators_freed = 0;
+  const int last_tag = 10;
+  seeming_last_tag = &last_tag;
+  std::vector<futhark_rt::mpi::Redistribution> plans;
+  for (int made = 0; made < 2; ++made)
+    plans.emplace_back(rotation.context, parent, rotation.dst, rotation.src);
+  seeming_last_tag = nullptr;
+  MPI_Comm_free(&parent);
+  for (const auto& plan : plans) plan.run();
+  CHECK(rotation.has_arrived());
+  plans.clear();
+  CHECK(communicators_made == 2);
+  CHECK(communicators_freed == 3);
+}
+
+TEST_CASE("A communicator that cannot be duplicated is an error, and keeps its handler", "[mpi]") {
+  const Rotation rotation(10);
+  MPI_Comm parent = MPI_COMM_NULL;
+  MPI_Comm_dup(world().comm, &parent);
+  is_out_of_communicators = true;
+  CHECK_FAILS_WITH(futhark_rt::mpi::Redistribution(rotation.context, parent, rotation.dst, rotation.src),
+                   "MPI_Comm_dup: ");
+  is_out_of_communicators = false;
+  MPI_Errhandler handler{};
+  MPI_Comm_get_errhandler(parent, &handler);
+  CHECK(handler == MPI_ERRORS_ARE_FATAL);
+  MPI_Errhandler_free(&handler);
+  MPI_Comm_free(&parent);
+}
+
+TEST_CASE("A thread that may not call MPI is refused", "[mpi]") {
+  const Rotation rotation(10);
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level >= MPI_THREAD_SERIALIZED) {
+    WARN("skipped: this MPI gave more than MPI_THREAD_FUNNELED");
+    return;
+  }
+  const auto plan = rotation.plan();
+  std::thread([&] {
+    CHECK_FAILS_WITH(rotation.plan(), "MPI_THREAD_SERIALIZED");
+    CHECK_FAILS_WITH(plan.run(), "MPI_THREAD_SERIALIZED");
+  }).join();
+  plan.start();
+  std::thread([&] { CHECK_FAILS_WITH(plan.wait(), "MPI_THREAD_SERIALIZED"); }).join();
+  plan.wait();
+  CHECK(rotation.has_arrived());
+}
+
+TEST_CASE("A transposition is right in each order when only some ranks share a machine", "[mpi]") {
+  using futhark_rt::mpi::Part;
+  const futhark_rt::Context context;
+  // Each rank sends another 20 runs of 34 KiB.
+  constexpr std::array<int64_t, 3> kBlock{20, 17, 256};
+  const int64_t size = world().size;
+  const int64_t count = kBlock[0] * kBlock[1] * kBlock[2] * size;
+  std::vector<int64_t> in(static_cast<size_t>(count));
+  std::iota(in.begin(), in.end(), world().rank * count);
+  const futhark_rt::Buffer from = context.wrap(in);
+  const futhark_rt::Buffer to = futhark_rt::mpi::allocate(context, in.size() * sizeof(int64_t));
+  const std::vector<int64_t> shape{kBlock[0] * size, kBlock[1], kBlock[2]};
+  for (const int machine_ranks : {1, 2}) {
+    for (const auto& order : {std::array<size_t, 3>{0, 1, 2}, {1, 0, 2}, {1, 2, 0}}) {
+      CAPTURE(machine_ranks, order);
+      std::vector<int64_t> strides(3, 1);
+      strides[order[1]] = shape[order[2]];
+      strides[order[0]] = shape[order[2]] * shape[order[1]];
+      ranks_per_machine = machine_ranks;
+      const futhark_rt::mpi::Redistribution plan(
+          context, world().comm, Part{to.view<int64_t>(shape, strides), {0, kBlock[1] * world().rank, 0}},
+          Part{from.view<int64_t>({kBlock[0], kBlock[1] * size, kBlock[2]}),
+               {kBlock[0] * world().rank, 0, 0}});
+      ranks_per_machine = 0;
+      for (int peer = 0; peer < size; ++peer)
+        if (peer != world().rank)
+          CHECK(plan.describe() ==
+                support::Has{"from rank " + std::to_string(peer) + ": 696320 bytes by " +
+                             (peer / machine_ranks == world().rank / machine_ranks ? "window" : "messages")});
+      int64_t* found = elements_of<int64_t>(to);
+      std::fill_n(found, count, -1);
+      plan.run();
+      int64_t wrong = 0;
+      for (int64_t x = 0; x < shape[0]; ++x)
+        for (int64_t y = 0; y < shape[1]; ++y)
+          for (int64_t z = 0; z < shape[2]; ++z)
+            wrong += found[x * strides[0] + y * strides[1] + z * strides[2]] !=
+                     ((x * size + world().rank) * kBlock[1] + y) * kBlock[2] + z;
+      CHECK(wrong == 0);
+    }
+  }
+}
