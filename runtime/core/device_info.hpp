@@ -18,8 +18,9 @@ struct DeviceInfo {
   bool has_own_memory = false;
   bool has_flat_addresses = true;  // handles can be compared and offset
   bool is_cpu = true;
-  bool has_ptx_clock = false;    // kernels can read the time, through inline PTX
-  bool compiles_lazily = false;  // at the first launch of each kernel, unless asked for a binary
+  bool has_ptx_clock = false;         // kernels can read the time, through inline PTX
+  bool compiles_lazily = false;       // at the first launch of each kernel, unless asked for a binary
+  bool miscompiles_barriers = false;  // when it optimises, and the user has not chosen to risk that
   int64_t units = 0;
   int64_t resident_threads = 0;  // on all units at once; 0 if unknown
   int64_t max_block_threads = 0;

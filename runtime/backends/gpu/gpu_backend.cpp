@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/gpu/adapt/adapter.hpp"
+#include "backends/gpu/build_inputs.hpp"
 #include "backends/gpu/copies.hpp"
 #include "backends/gpu/fork_guard.hpp"
 #include "backends/gpu/modules.hpp"
@@ -149,6 +150,13 @@ class GpuBackend final : public Backend {
   }
 
   std::unique_ptr<Module> build(const ModuleSpec& spec) override {
+    // A program's kernels are spared one by one, by edited_source(). A user's may hide a barrier anywhere.
+    if (!spec.is_program && info().miscompiles_barriers &&
+        (spec.source.find("barrier") != std::string_view::npos || !is_self_contained(spec))) {
+      ModuleSpec unoptimised = spec;
+      unoptimised.options.emplace_back("-cl-opt-disable");
+      return build_as_given(unoptimised);
+    }
     try {
       return build_as_given(spec);
     } catch (const Error& error) {

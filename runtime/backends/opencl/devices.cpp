@@ -90,6 +90,8 @@ DeviceInfo describe(const Device& device, const Settings& settings) {
   info.is_cpu = (number(cl_device_type{}, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) == 0;
   info.has_ptx_clock = vendor("NVIDIA CUDA");
   info.compiles_lazily = vendor(kPocl);
+  info.miscompiles_barriers =
+      vendor(kPocl) && entry.kind == DeviceEntry::Kind::cpu && !settings.pocl_optimise;
   info.units = number(cl_uint{}, CL_DEVICE_MAX_COMPUTE_UNITS);
   info.max_block_threads = number(size_t{}, CL_DEVICE_MAX_WORK_GROUP_SIZE);
   info.max_grid_param = info.max_block_threads;  // Futhark's OpenCL scans combine all groups within one

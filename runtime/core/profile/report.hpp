@@ -1,4 +1,4 @@
-// The JSON report that docs/profiling.md defines.
+// The JSON report that docs/report-format.md defines.
 #pragma once
 
 #include "core/device_info.hpp"
