@@ -82,6 +82,11 @@ def test_a_patch_that_finds_no_place_is_an_error(generated, old, cause, tmp_path
     assert cause in rewritten(generated["c"].replace(old, f"/* {old} */"), tmp_path, status=1)
 
 
+def test_an_arrays_size_is_checked_when_it_is_spelt_as_in_futhark_0_27(generated, tmp_path):
+    later = generated["c"].replace("&arr->mem, dim0 * dim1 * 4", "&arr->mem, arr->shape[0] * arr->shape[1] * 4")
+    assert "(1, arr->shape[0]), arr->shape[1]), 4)" in body_of("futhark_new_f32_2d", rewritten(later, tmp_path))
+
+
 def test_grids_are_clamped_only_where_the_removed_runtime_did_so(generated, tmp_path):
     plain = generated["opencl"].replace("default_grid_size > max_thread_block_size", "false")
     assert "FUTHARK_RT_CLAMP_GRID" not in rewritten(plain, tmp_path)

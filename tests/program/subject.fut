@@ -14,8 +14,9 @@ entry scratch (n: i64) : i64 = (opaque (iota n))[3]
 
 entry update_column (xs: *[3][2]i32) : [3][2]i32 = xs with [::-1, 0] = [10, 20, 30]
 
+def halves [n] 't (ys: [n]t) : [n / 2][2]t = unflatten (sized (n / 2 * 2) ys)
+
 entry rank_nine (xs: [1][512]i32) : []i32 =
-  let halves [n] 't (ys: [n]t) = unflatten (sized (n / 2 * 2) ys)
   let deep = halves (halves (halves (halves (halves (halves (halves (halves xs[0])))))))
   let crossed = opaque (copy deep[::-1, :, ::-1, :, ::-1, :, ::-1, :, ::-1])
   in flatten (flatten (flatten_4d (flatten_4d crossed)))

@@ -39,11 +39,13 @@ void check_new_array(Program& program, const Function& f) {
   const std::vector<Tokens> given =
       arguments(from(f.body, f.place(fmt::format("memblock_alloc{} ( ctx , & arr -> mem ,", suffix))));
 
-  // "dim0 * dim1 * 4" becomes a fold of checked products.
+  // "dim0 * dim1 * 4", or in later releases "arr->shape[0] * 4", becomes a fold of checked products.
   std::string size = "1";
   for (const Tokens factor : split(given[2], "*")) {
-    if (factor.size() != 1) throw std::runtime_error(fmt::format("{} has a size that is no product", f.name));
-    size = fmt::format("futhark_rt_glue_array_bytes({}, {})", size, factor[0].text);
+    const bool is_extent = factor.size() == 6 && starts_with(factor, "arr -> shape [");
+    if (factor.size() != 1 && !is_extent)
+      throw std::runtime_error(fmt::format("{} has a size that is no product", f.name));
+    size = fmt::format("futhark_rt_glue_array_bytes({}, {})", size, text_of(factor));
   }
   program.replace(given[2], size);
   program.insert_before(f.place(on_device ? "err = memcpy_host2gpu" : "if ( ( size_t )"), "if (err == 0) ");
