@@ -22,6 +22,8 @@ target_link_libraries(unit_tests PRIVATE test_support futhark_rt_ir futhark_rt_c
 foreach(tag lmad host device core api ir)
   add_test(NAME unit.${tag} COMMAND unit_tests "[${tag}]")
 endforeach()
+add_test(NAME unit.full_card COMMAND unit_tests "[full-card]")
+set_tests_properties(unit.full_card PROPERTIES RUN_SERIAL ON)
 # PoCL takes several times as long to build these hundreds of kernels with its optimiser.
 set_tests_properties(unit.device PROPERTIES ENVIRONMENT POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable COST 100)
 

@@ -37,6 +37,7 @@ constexpr std::array kKeys{
     Key{"threads", Count{&Settings::threads, kMaxThreads}, "FUTHARK_RT_THREADS"},
     Key{"spin_us", Count{&Settings::spin_us, 1'000'000}, "FUTHARK_RT_SPIN_US"},
     Key{"memory_limit", Bytes{&Settings::memory_limit}, "FUTHARK_RT_MEMORY_LIMIT"},
+    Key{"spill_percent", Count{&Settings::spill_percent, 100}, "FUTHARK_RT_SPILL_PERCENT"},
     Key{"adapt", &Settings::adapt, "FUTHARK_RT_ADAPT"},
     Key{"adapt_force", &Settings::adapt_force, "FUTHARK_RT_ADAPT_FORCE"},
     Key{"log", &Settings::log},

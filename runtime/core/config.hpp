@@ -16,6 +16,7 @@ struct Settings {
   int64_t threads = 0;
   int64_t spin_us = 100;  // how long an idle worker polls between calls
   int64_t memory_limit = 0;
+  int64_t spill_percent = 50;  // of the host's memory, for a device that is full
   bool adapt = true;
   std::string adapt_force;  // for tests: the variants to use at once, without measuring them
 

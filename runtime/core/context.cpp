@@ -13,6 +13,8 @@ Context::Context(const Config& options) : Services(options) {
   const DeviceInfo& device = backend_->info();
   if (device.has_own_memory)
     device_pool_.emplace(*backend_, kDeviceSpace, settings().memory_limit, 0, events());
+  if (backend_->can_map_host_memory() && settings().spill_percent > 0)
+    device_pool_->spill_into(spill_.emplace(*backend_, settings().spill_percent, log()));
   try {
     attach_device(device, device_pool_ ? &*device_pool_ : nullptr);
     program_params_.emplace(config(), settings(), device, log());

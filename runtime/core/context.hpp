@@ -3,6 +3,7 @@
 #include <list>
 #include <optional>
 
+#include "core/memory/spill.hpp"
 #include "core/services.hpp"
 #include "core/tuning/program_params.hpp"
 
@@ -45,6 +46,7 @@ class Context : public Services {
   void save_profile(std::string_view incomplete) noexcept;
 
   std::unique_ptr<Backend> backend_;
+  std::optional<Spill> spill_;
   std::optional<BlockPool> device_pool_;
   std::optional<ProgramParams> program_params_;
   std::recursive_mutex attachments_mutex_;

@@ -45,6 +45,13 @@ def test_a_hot_kernel_is_judged_by_its_first_limit(details, fact, advice, gain):
     assert hottest["gain_us"] == gain
 
 
+def test_a_full_device_is_a_finding():
+    document = on_gpu(kernel("main.segmap_1", 0, 100))
+    assert "device_full" not in findings(document)
+    document["pools"] = {"space 'device'": {"hits": 0, "misses": 2, "spilled_bytes": 3 << 30}}
+    assert "up to 3.0 GiB of its arrays lay in the host's memory" in findings(document)["device_full"]["text"]
+
+
 def test_the_hottest_kernel_is_explained_even_when_uploads_take_longer():
     upload = event("copy_host_to_dev", 300, start=0, lane="queue", category="transfer")
     found = findings(on_gpu(upload, kernel("main.segmap_1", 300, 100, spilled_bytes=2048)))

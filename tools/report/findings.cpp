@@ -126,6 +126,25 @@ std::optional<Finding> find_transfers(const Profile& profile) {
       "Try keeping arrays on the device between calls, or sending smaller types.", cost.time, cost.largest};
 }
 
+// Events do not say which arrays they touch, so all work on the device may have been slowed.
+std::optional<Finding> find_spilling(const Profile& profile) {
+  double bytes = 0;
+  for (const auto& [space, figures] : profile.pools)
+    if (const auto spilled = figures.find("spilled_bytes"); spilled != figures.end())
+      bytes += spilled->second;
+  const Cost cost = add_up(profile, [](const Centre& c) {
+    return c.is_kernel() || c.category == "copy" || c.category == "transfer" ? c.self : 0;
+  });
+  if (bytes <= 0 || cost.largest == nullptr) return std::nullopt;
+  return Finding{
+      "device_full",
+      fmt::format("The device was full, and up to {} of its arrays lay in the host's memory, which it "
+                  "reaches far more slowly.",
+                  bytes_text(bytes)),
+      "Try working on a part of the data at a time, smaller types, or freeing what else is on the device.",
+      cost.time, cost.largest};
+}
+
 std::optional<Finding> find_serial_time(const Profile& profile) {
   constexpr double kSerialShare = 0.2;
   // A span of the caller's own may hold parallel loops, which are recorded only in generated code.
@@ -191,7 +210,7 @@ std::vector<Finding> findings_of(const Profile& profile) {
   const auto hottest =
       std::find_if(ranked.begin(), ranked.end(), [](const Centre* c) { return !c->is_startup(); });
   for (const auto rule : {find_transposes, find_scalar_reads, find_launch_gaps, find_small_launches,
-                          find_transfers, find_serial_time})
+                          find_transfers, find_spilling, find_serial_time})
     if (std::optional<Finding> finding = rule(profile)) findings.push_back(std::move(*finding));
   if (hottest != ranked.end()) {
     const Centre& centre = **hottest;

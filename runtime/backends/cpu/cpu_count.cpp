@@ -7,6 +7,7 @@
 #include <fstream>
 #include <thread>
 
+#include "core/cgroups.hpp"
 #include "core/local_ranks.hpp"
 
 namespace futhark_rt::core {
@@ -30,18 +31,9 @@ std::optional<int> quota_of(const std::string& folder, bool version2) {
 
 std::optional<int> cgroup_cpu_quota(const std::string& root) {
   std::optional<int> tightest;
-  std::ifstream groups(root + "/proc/self/cgroup");
-  for (std::string id, controllers, path; std::getline(groups, id, ':') &&
-                                          std::getline(groups, controllers, ':') &&
-                                          std::getline(groups, path);) {
-    const bool version2 = controllers.empty();
-    if (!version2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = root + (version2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    for (size_t end = path.size(); end != std::string::npos;
-         end = end == 0 ? std::string::npos : path.rfind('/', end - 1))
-      if (const std::optional<int> quota = quota_of(mount + path.substr(0, end), version2))
-        tightest = std::min(tightest.value_or(*quota), *quota);
-  }
+  for (const Cgroup& group : cgroups_of(root, "cpu"))
+    if (const std::optional<int> quota = quota_of(group.folder, group.is_version2))
+      tightest = std::min(tightest.value_or(*quota), *quota);
   return tightest;
 }
 

@@ -18,7 +18,7 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start,
   X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxRelease)                                                    \
   X(cuCtxGetCurrent) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxGetDevice)                                 \
   X(cuStreamCreate) X(cuStreamDestroy) X(cuStreamSynchronize)                                                 \
-  X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                          \
+  X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost) X(cuMemGetInfo)          \
   X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpyDtoDAsync)                                              \
   X(cuEventCreate) X(cuEventDestroy) X(cuEventRecord) X(cuEventSynchronize) X(cuEventElapsedTime)             \
   X(cuEventQuery) X(cuStreamWaitEvent)                                                                        \

@@ -1,5 +1,6 @@
 #include <nvtx3/nvToolsExt.h>
 
+#include "backends/cuda/card_memory.hpp"
 #include "backends/cuda/device.hpp"
 #include "backends/cuda/nvrtc.hpp"
 #include "backends/cuda/parameter_counts.hpp"
@@ -74,24 +75,19 @@ class CudaDevice final : public GpuDevice {
   Handle allocate(int64_t bytes) override {
     replay_.submit();  // the device can work meanwhile
     const Current current(device_.context);
-    CUdeviceptr memory = 0;
-    if (settings_.unified_memory) {
-      CU_CALL(cuMemAllocManaged, &memory, size(bytes), CU_MEM_ATTACH_GLOBAL);
-      return memory;
-    }
-    const CUresult code = api().cuMemAlloc(&memory, size(bytes));
-    if (code == CUDA_ERROR_OUT_OF_MEMORY)
-      throw Error(FUTHARK_RT_OUT_OF_MEMORY,
-                  "the device is full (--unified-memory=1 lets it spill to the host)");
-    check(code, "cuMemAlloc");
-    return memory;
+    return memory_.allocate(bytes);
+  }
+
+  Handle allocate_mapped(int64_t bytes) override {
+    const Current current(device_.context);
+    return memory_.allocate_mapped(bytes);
   }
 
   void release(Handle memory) noexcept override {
     replay_.submit();
     destroy_in(device_.context, [&] {
       api().cuStreamSynchronize(device_.stream);  // queued work may still use it
-      api().cuMemFree(memory);
+      memory_.release(memory);
     });
   }
 
@@ -126,6 +122,7 @@ class CudaDevice final : public GpuDevice {
 
   const Settings& settings_;
   Device device_;
+  CardMemory memory_{settings_};
   std::unique_ptr<Queue> stream_ = make_queue(device_);
   ReplayQueue replay_;
   SmallTransfers transfers_;

@@ -36,6 +36,7 @@ class GpuDevice {
   virtual void let_start_early(Kernel& /*kernel*/) {}
 
   virtual Handle allocate(int64_t bytes) = 0;
+  virtual Handle allocate_mapped(int64_t /*bytes*/) { return 0; }  // as MemorySource's
   virtual void release(Handle memory) noexcept = 0;
   virtual std::unique_ptr<Pinned> pin(int64_t bytes) = 0;
 

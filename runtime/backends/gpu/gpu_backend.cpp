@@ -67,13 +67,10 @@ class GpuBackend final : public Backend {
 
   bool is_inherited() const override { return fork_guard_.in_child(); }
 
-  // The pool calls these two under its own lock, which copies take while holding ours.
-  Handle allocate(int64_t bytes) override {
-    Handle memory = 0;
-    unless_lost([&] { memory = device_->allocate(bytes); });
-    best_effort([&] { allocations_.add({memory, bytes}); });  // otherwise it counts as the caller's own
-    return memory;
-  }
+  // The pool calls these under its own lock, which copies take while holding ours.
+  Handle allocate(int64_t bytes) override { return allocate_by(&GpuDevice::allocate, bytes); }
+  Handle allocate_mapped(int64_t bytes) override { return allocate_by(&GpuDevice::allocate_mapped, bytes); }
+  bool can_map_host_memory() const override { return device_->dialect() == lmad::Dialect::cuda; }
   void release(Handle memory, int64_t /*bytes*/) noexcept override {
     if (is_inherited()) return;
     allocations_.remove(memory);
@@ -194,6 +191,13 @@ class GpuBackend final : public Backend {
   }
 
  private:
+  Handle allocate_by(Handle (GpuDevice::*way)(int64_t), int64_t bytes) {
+    Handle memory = 0;
+    unless_lost([&] { memory = (*device_.*way)(bytes); });
+    best_effort([&] { allocations_.add({memory, bytes}); });  // otherwise it counts as the caller's own
+    return memory;
+  }
+
   struct PendingRead {
     std::byte* dst;
     const std::byte* src;

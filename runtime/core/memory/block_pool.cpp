@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "core/error.hpp"
+#include "core/memory/spill.hpp"
 #include "core/profile/events.hpp"
 #include "lmad/invariant.hpp"
 
@@ -34,7 +35,7 @@ BlockPool::BlockPool(MemorySource& source, const char* space, int64_t limit, int
 
 BlockPool::~BlockPool() {
   clear();
-  for (const auto& [memory, capacity] : live_) source_.release(memory, capacity);
+  for (const auto& [memory, capacity] : live_) give_back({memory, capacity});
 }
 
 Handle BlockPool::allocate_or_explain(size_t request) {
@@ -47,15 +48,15 @@ Handle BlockPool::allocate_or_explain(size_t request) {
                 "this context was made before the process forked, and its driver does not survive a fork: "
                 "fork first, or exec in the child");
   try {
-    return allocate_counted(bytes, false);
+    return allocate_counted(bytes, Attempt::roomy);
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the second attempt reports it
   }
-  clear();
+  drop_idle_blocks();
   if (other_ != nullptr) other_->clear();
   try {
-    return allocate_counted(bytes, true);
+    return allocate_counted(bytes, spill_ != nullptr ? Attempt::spilling : Attempt::exact);
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
     throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes: {}", space_, bytes,
@@ -66,16 +67,15 @@ Handle BlockPool::allocate_or_explain(size_t request) {
   }
 }
 
-Handle BlockPool::allocate_counted(int64_t bytes, bool exactly) {
+Handle BlockPool::allocate_counted(int64_t bytes, Attempt attempt) {
   if (bytes < unpooled_bytes_) return allocate_unpooled(bytes);
   const std::lock_guard lock(mutex_);
-  const Block block = take(bytes, exactly);
+  const Block block = take(bytes, attempt);
   FUTHARK_RT_INVARIANT(block.capacity >= bytes && !live_.contains(block.memory));
   try {
     live_.emplace(block.memory, block.capacity);
   } catch (...) {
-    source_.release(block.memory, block.capacity);
-    held_ -= block.capacity;
+    give_back(block);
     throw;
   }
   live_bytes_ += block.capacity;
@@ -98,9 +98,9 @@ Handle BlockPool::allocate_unpooled(int64_t bytes) {
   return reinterpret_cast<Handle>(memory);
 }
 
-BlockPool::Block BlockPool::take(int64_t bytes, bool exactly) {
+BlockPool::Block BlockPool::take(int64_t bytes, Attempt attempt) {
   // Under a limit, a roomy block in use would take from what the program may still ask for.
-  exactly = exactly || limit_ != 0;
+  const bool exactly = attempt != Attempt::roomy || limit_ != 0;
   const int64_t wanted = exactly ? lmad::round_up(std::max<int64_t>(bytes, 1), kGranule) : size_class(bytes);
   const int64_t most = exactly ? wanted : std::max(2 * bytes, kAlwaysCloseBytes);
   auto best = idle_.rend();
@@ -120,7 +120,7 @@ BlockPool::Block BlockPool::take(int64_t bytes, bool exactly) {
   evict_down_to(std::max(2 * std::max(peak_live_bytes_, live_bytes_ + wanted), kAlwaysKeptBytes) - wanted);
   if (limit_ != 0) make_room(wanted);
   if (const Handle grown = grow_an_idle_block(wanted)) return {grown, wanted};
-  return fetch(wanted);
+  return fetch(wanted, attempt);
 }
 
 // A block that is nearly large enough still serves its old requests afterwards, so nothing is lost.
@@ -135,10 +135,21 @@ Handle BlockPool::grow_an_idle_block(int64_t wanted) {
   return grown;
 }
 
-BlockPool::Block BlockPool::fetch(int64_t bytes) {
-  const Block block{source_.allocate(bytes), bytes};
+BlockPool::Block BlockPool::fetch(int64_t bytes, Attempt attempt) {
+  Block block{0, bytes};
+  try {
+    block.memory = source_.allocate(bytes);
+  } catch (const Error& error) {
+    if (attempt != Attempt::spilling || error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
+    block.memory = spill_->allocate(bytes);
+  }
   held_ += bytes;
   return block;
+}
+
+void BlockPool::give_back(const Block& block) noexcept {
+  if (spill_ == nullptr || !spill_->take_back(block.memory)) source_.release(block.memory, block.capacity);
+  held_ -= block.capacity;
 }
 
 void BlockPool::make_room(int64_t bytes) {
@@ -175,18 +186,31 @@ void BlockPool::free_counted(Handle memory, size_t request) noexcept {
   live_.erase(found);
   live_bytes_ -= block.capacity;
   count_use(memory, -bytes);
+  if (spill_ != nullptr && spill_->take_back(memory)) {
+    held_ -= block.capacity;
+    return;
+  }
   if (idle_.size() == kMaxIdleBlocks) evict_down_to(held_ - 1);
   try {
     idle_.push_back(block);
   } catch (const std::bad_alloc&) {
-    source_.release(block.memory, block.capacity);
-    held_ -= block.capacity;
+    give_back(block);
   }
   FUTHARK_RT_INVARIANT(books_balance());
 }
 
+PoolStats BlockPool::stats() const {
+  return {peak_requested_, hits_, misses_, spill_ != nullptr ? spill_->peak_bytes() : 0};
+}
+
 void BlockPool::clear() noexcept {
   if (is_inherited()) return;
+  drop_idle_blocks();
+  const std::lock_guard lock(mutex_);
+  if (spill_ != nullptr) spill_->release_idle();
+}
+
+void BlockPool::drop_idle_blocks() noexcept {
   const std::lock_guard lock(mutex_);
   evict_down_to(0);
   peak_live_bytes_ = live_bytes_;

@@ -14,12 +14,14 @@
 namespace futhark_rt::core {
 
 class EventLog;
+class Spill;
 using Handle = futhark_rt_handle;
 
 struct PoolStats {
   int64_t peak = 0;
   int64_t hits = 0;
   int64_t misses = 0;
+  int64_t spilled = 0;  // the most that lay in the host's memory at once
 };
 
 class MemorySource {
@@ -29,6 +31,9 @@ class MemorySource {
   virtual void release(Handle memory, int64_t bytes) noexcept = 0;
   // Enlarges a block, if that is cheaper than a new one; otherwise returns 0 and leaves it alone.
   virtual Handle grow(Handle /*memory*/, int64_t /*bytes*/, int64_t /*wanted*/) { return 0; }
+  // Host memory that serves the device as its own does, but slowly. release() takes it back.
+  virtual bool can_map_host_memory() const { return false; }
+  virtual Handle allocate_mapped(int64_t /*bytes*/) { return 0; }
   // Whether this is a forked child's copy, which must be neither used nor destroyed.
   virtual bool is_inherited() const { return false; }
 
@@ -46,6 +51,8 @@ class BlockPool {
   // The context's other pool, or null. Its idle blocks may be what this one lacks: an OpenCL device can use
   // host memory, and every driver uses address space.
   void pair_with(BlockPool* other) { other_ = other; }
+  // It must outlive the pool.
+  void spill_into(Spill& spill) { spill_ = &spill; }
 
   // Inline, because generated code allocates small arrays inside its loops.
   Handle allocate(size_t bytes) {
@@ -58,9 +65,10 @@ class BlockPool {
   }
   void clear() noexcept;
   // Takes no lock, which a thread may hold while it waits for the device.
-  PoolStats stats() const { return {peak_requested_, hits_, misses_}; }
+  PoolStats stats() const;
 
  private:
+  enum class Attempt { roomy, exact, spilling };
   struct Block {
     Handle memory;
     int64_t capacity;
@@ -85,11 +93,13 @@ class BlockPool {
   }
   Handle allocate_or_explain(size_t request);
   void free_counted(Handle memory, size_t request) noexcept;
-  Handle allocate_counted(int64_t bytes, bool exactly);
+  Handle allocate_counted(int64_t bytes, Attempt attempt);
   Handle allocate_unpooled(int64_t bytes);
-  Block take(int64_t bytes, bool exactly);
+  Block take(int64_t bytes, Attempt attempt);
   Handle grow_an_idle_block(int64_t wanted);
-  Block fetch(int64_t bytes);
+  Block fetch(int64_t bytes, Attempt attempt);
+  void give_back(const Block& block) noexcept;
+  void drop_idle_blocks() noexcept;
   void make_room(int64_t bytes);
   void evict_down_to(int64_t held) noexcept;
   void count_use(Handle memory, int64_t change) noexcept;
@@ -102,6 +112,7 @@ class BlockPool {
   int64_t unpooled_bytes_;
   EventLog& events_;
   BlockPool* other_ = nullptr;
+  Spill* spill_ = nullptr;
   bool counts_unpooled_;  // only when someone asks, as it makes every thread share a counter
 
   std::mutex mutex_;

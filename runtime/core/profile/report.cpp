@@ -96,8 +96,10 @@ std::string write_report(const RunSummary& run, Sink::Contents contents) {
     append_item(json, fmt::format(R"("{}":{})", space.name, space.stats.peak));
   json += R"(},"pools":{)";
   for (const SpaceSummary& space : run.spaces)
-    append_item(json, fmt::format(R"("{}":{{"hits":{},"misses":{}}})", space.name, space.stats.hits,
-                                  space.stats.misses));
+    append_item(
+        json, fmt::format(
+                  R"("{}":{{"hits":{},"misses":{}{}}})", space.name, space.stats.hits, space.stats.misses,
+                  space.stats.spilled > 0 ? fmt::format(R"(,"spilled_bytes":{})", space.stats.spilled) : ""));
   json += R"(},"memory_samples":[)";
   for (const MemorySample& sample : contents.samples)
     append_item(json, fmt::format(R"({{"time":{},"space":"{}","bytes":{},"change":{},"block":{}}})",
