@@ -39,6 +39,7 @@ include(cmake/FutharkLibrary.cmake)
 include(cmake/Unity.cmake)
 
 add_subdirectory(runtime/ir)
+add_subdirectory(runtime/passes/cpu)
 add_subdirectory(runtime)
 add_subdirectory(runtime/mpi)
 add_subdirectory(tools)

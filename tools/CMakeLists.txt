@@ -7,7 +7,7 @@ add_library(futhark_rt_rewriter OBJECT ${wrapper})
 futhark_rt_unity(futhark_rt_rewriter)
 # runtime/ for os/, and so that the wrapper and the library agree on where the CUDA toolkit is.
 target_include_directories(futhark_rt_rewriter PUBLIC . ../runtime)
-target_link_libraries(futhark_rt_rewriter PUBLIC futhark_rt_ir)
+target_link_libraries(futhark_rt_rewriter PUBLIC futhark_rt_cpu_passes)
 target_compile_definitions(futhark_rt_rewriter PUBLIC FUTHARK_RT_BIN_TO_INCLUDE="${bin_to_include}"
                            FUTHARK_RT_BIN_TO_LIB="${bin_to_lib}")
 
@@ -25,12 +25,12 @@ foreach(tool gcc-ar gcc-ranlib llvm-ar llvm-ranlib)
   endif()
 endforeach()
 
-file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.cpp report/*.cpp)
+file(GLOB_RECURSE commands CONFIGURE_DEPENDS cli/*.cpp report/*.cpp cc/scratch.cpp)
 list(FILTER commands EXCLUDE REGEX "/cli/main.cpp$")
 add_library(futhark_rt_commands OBJECT ${commands})
 # runtime/ for the search and the store, since a program is tuned without opening its device here.
 target_include_directories(futhark_rt_commands PUBLIC . PRIVATE ../runtime)
-target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_headers_only)
+target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_cpu_passes)
 futhark_rt_unity(futhark_rt_commands)
 # At its usual limits GCC leaves several calls in the JSON parser's loop over bytes, a third of a big report's time.
 set(inline_more --param=inline-unit-growth=300 --param=max-inline-insns-auto=100 --param=max-inline-insns-single=400)

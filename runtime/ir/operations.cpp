@@ -95,6 +95,8 @@ Intrinsics all_intrinsics() {
          {"get_global_id", Op::global_id}, {"get_global_size", Op::global_size}})
     table[std::string(name)] = {op, Scalar::i32, Scalar::i32};
   // clang-format on
+  // The wrapper's, for sizes. Where it differs from `*`, the allocation fails.
+  table["futhark_rt_glue_product"] = {Op::mul, Scalar::i64, Scalar::i64};
   table["barrier"] = table["barrier_local"] = {Op::barrier};
   table["mem_fence_local"] = table["mem_fence_global"] = {Op::fence};
   return table;

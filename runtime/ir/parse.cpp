@@ -416,7 +416,11 @@ bool read_definition(Function& function, Tokens tokens, Tokens body) {
 
 template <typename Read>
 auto quoted(std::string_view code, std::vector<Expr> values, std::vector<Stmt> statements, const Read& read) {
-  std::vector<Token> tokens = tokenize(code);
+  // In `$0.name`, C would take the dot for part of a number.
+  std::string spaced(code);
+  for (size_t at = 0; (at = spaced.find('$', at)) != std::string::npos;)
+    spaced.insert(at = std::min(spaced.find_first_not_of("0123456789", at + 1), spaced.size()), " ");
+  std::vector<Token> tokens = tokenize(spaced);
   for (Token& token : tokens) token.line = 0;
   Parser parser(tokens, std::move(values), std::move(statements));
   try {

@@ -12,6 +12,7 @@ struct Remark {
   std::string pass;
   bool is_applied = false;
   std::string text;  // in a user's words, as in "scalar, because it allocates memory"
+  int depth = 0;     // the loops around it
 };
 
 }  // namespace futhark_rt::ir

@@ -16,9 +16,9 @@ def fold [n] 't (x: [n]t) = let h = n / 2 in copy x with [:h] = take h (reverse 
 def smear [n] 't (x: [n]t) = #[unsafe] loop y = copy x for i < n - 1 do y with [i + 1] = copy y[i]
 def halve [n] 't (x: [n]t) = #[unsafe] loop y = copy x for i < n do y with [i / 2] = x[i]
 """
+KINDS = ("f32", "f64", "i32", "i64", "u16", "i8", "f16")
 BLENDS = "".join(
-    f"#[noinline] def blend_{kind} (x: {kind}) (y: {kind}) = if x < y then x * 3 - y else y / 2\n"
-    for kind in ("f32", "f64", "i32")
+    f"#[noinline] def blend_{kind} (x: {kind}) (y: {kind}) = if x < y then x * 3 - y else y / 2\n" for kind in KINDS
 )
 
 
@@ -27,10 +27,20 @@ class Entry:
     name: str
     source: str
     inputs: list
+    extreme_inputs: tuple = ()  # for which C leaves some results open
 
 
-def array(random, kind, shape):
+def extreme(random, kind):
+    if kind.startswith("f"):
+        return random.choice([0.0, -0.0, math.inf, -math.inf, math.nan, -math.nan, 1e-40, 6e4, -3.0, 0.5])
+    bits = int(kind[1:])
+    return random.choice([0, 1, bits - 1, bits, 64, 2 ** (bits - 1) - 1] + [-1, -(2 ** (bits - 1))] * (kind[0] == "i"))
+
+
+def array(random, kind, shape, extremes=0):
     def element():
+        if random.random() < extremes:
+            return extreme(random, kind)
         if kind.startswith("f"):
             return random.choice([random.uniform(-4, 4)] * 8 + [0.0, 1.0])
         return random.randrange(2 if kind == "bool" else 128)
@@ -99,7 +109,7 @@ class Arithmetic:
         return f"{left} {order} {self.random.choice(['0', 'k', 'k - 9', 'm - 1', 'i'])}"
 
     def value(self, depth):
-        kind, choice = self.kind, self.random.randrange(10) if depth > 0 else -1
+        kind, choice = self.kind, self.random.randrange(14) if depth > 0 else -1
         if choice < 0:
             return f"{self.random.choice('ab')}[{self.index('i', 'n')}, {self.index('j', 'm')}]"
         x, y = self.value(depth - 1), self.value(self.random.randrange(depth))
@@ -112,29 +122,66 @@ class Arithmetic:
             s, t = f"s{self.loops}", f"t{self.loops}"
             count = self.random.choice(["n", "n", "i", "i64.min n j", "i64.min n 3"])
             return f"(loop {s} = {x} for {t} < {count} do {s} / 2 + {y} * b[{t}, {self.index('j', 'm')}])"
-        forms = [f"{kind}.max {x} {y}", f"{x} / (1 + {kind}.abs {y} % 64)", f"blend_{kind} {x} {y}"]
-        if kind.startswith("f"):
-            forms += [f"{kind}.{f} ({kind}.abs {x}) + {y}" for f in ("sqrt", "floor", "sin")]
-            forms += [f"{kind}.i32 (i32.{kind} {x})", f"{kind}.cos {x} * {kind}.sin {x}"]
-            forms += [f"{kind}.{t} ({t}.{kind} {x})" for t in ("u32", "u64")]
-        return f"({self.random.choice(forms)})"
+        if choice < 8:
+            self.loops += 1
+            s, t = f"s{self.loops}", f"t{self.loops}"
+            return f"(loop ({s}, {t}) = ({x}, 0i32) while {s} > 1 && {t} < 9 do ({s} / 2 + {y} / 8, {t} + 1)).0"
+        if choice < 9:
+            return f"b[i, i64.{kind} ({kind}.min 99 ({kind}.abs {x})) % m]"
+        return f"({self.random.choice(self.functions(x, y))})"
+
+    def functions(self, x, y):
+        kind = self.kind
+        forms = [f"{kind}.max {x} {y}", f"{kind}.min {x} {y}", f"blend_{kind} {x} {y}", f"{kind}.bool ({x} < {y})"]
+        forms += [f"{x} / (1 + {kind}.abs {y} % 64)", f"{x} * {kind}.i64 (j % 7 - i)", f"-{x} * {kind}.sgn {y}"]
+        if not kind.startswith("f"):
+            forms += [f"{x} {op} {y}" for op in "&|^"] + [f"{x} {op} ({y} % 8)" for op in ("<<", ">>", ">>>")]
+            forms += [f"{x} {op} {by}" for op in ("/", "%", "//", "%%") for by in ("7", "8", f"(1 + {y} % 5)")]
+            forms += [f"{kind}.{t} ({t}.{kind} {x} * 3)" for t in ("u8", "i16", "u32", "u64")]
+            forms += [f"{kind}.{t} ({t}.{kind} ({x} % 99) / 3)" for t in ("f32", "f64")]
+            return [*forms, f"{kind}.i32 ({kind}.popc {x})", f"{x} << {y} % (if k == 7 then 99 else 5)"]
+        forms += [f"{kind}.{f} ({kind}.abs {x} + 1) + {y}" for f in ("sqrt", "log", "floor", "ceil", "round")]
+        forms += [f"{kind}.{f} {x} * {y}" for f in ("sin", "cos", "tanh", "atan")]
+        forms += [f"{kind}.{t} ({t}.{kind} ({kind}.abs {x} % 99))" for t in ("i32", "u32", "u64", "u8", "f64", "f32")]
+        forms += [f"{kind}.{f} {x} {y} {x}" for f in ("fma", "mad", "lerp")]
+        forms += [f"({kind}.abs {x} + 1) ** {power}" for power in ("0.5", "2", "1.5", f"{kind}.cos {y}")]
+        forms += [f"{kind}.exp (-{kind}.abs {x})", f"{kind}.copysign {x} {y}", f"{kind}.i32 (i32.{kind} {x})"]
+        return [*forms, f"{kind}.cos {x} * {kind}.sin {x}", f"if {kind}.isnan {x} then 1 else {y}"]
 
 
-def arithmetic_entry(random, name):
-    kind = random.choice(["f32", "f32", "f64", "i32"])
-    value = Arithmetic(random, kind).value(random.randint(1, 3))
-    body = random.choice(
-        [
-            f"tabulate_2d n m (\\i j -> {value})",
-            f"tabulate_2d n m (\\i j -> {value})",
-            f"tabulate (n * m) (\\p -> let i = p / m let j = p % m in {value})",
-            f"tabulate n (\\i -> loop sum = 0 for j < m do sum + {value})",
-            f"loop a = copy a for i < n do loop a for j < m do a with [i, j] = {value} / 8",
-            f"loop c = copy a for i < n do loop c for j < m do c with [i, j] = c[i, j / 2] + {value}",
-            f"loop a = copy a for _step < 2 do tabulate_2d n m (\\i j -> {value} / 8)",
-        ]
-    )
+def arithmetic_entry(random, name, in_any_order=True):
+    """Without `in_any_order`, it leaves out what the multicore backend may round differently from run to run."""
+    kind = random.choice(("f32", "f32", "f32", "f64", "i32", *KINDS))
+    expressions = Arithmetic(random, kind)
+    value, other = expressions.value(random.randint(1, 3)), expressions.value(1)
+    flat = f"(tabulate (n * m) (\\p -> let i = p / m let j = p % m in {value}))"
+    row, places = f"(tabulate m (\\j -> {value}))", "(tabulate (n * m) (\\p -> p * p % 23 - 2))"
+    bodies = [
+        f"tabulate_2d n m (\\i j -> {value})",
+        f"tabulate_2d n m (\\i j -> [{value}, {other}])",
+        f"tabulate_2d m n (\\j i -> {value})",
+        flat,
+        f"tabulate n (\\i -> loop sum = 0 for j < m do sum + {value})",
+        f"tabulate m (\\j -> loop sum = 0 for i < n do sum / 2 + {value})",
+        f"tabulate n (\\i -> reverse (loop r = {row} for j < m - 1 do r with [j + 1] = r[j] / 2 + {other}))",
+        f"tabulate n (\\i -> let r = opaque {row} in tabulate m (\\j -> r[j * j % m] + {other}))",
+        f"loop a = copy a for i < n do loop a for j < m do a with [i, j] = {value} / 8",
+        f"loop c = copy a for i < n do loop c for j < m do c with [i, j] = c[i, j / 2] + {value}",
+        f"loop c = copy a for i < n do loop c for j < m do c with [i, j] = c[i, j] + {value}",
+        f"loop a = copy a for _step < 2 do tabulate_2d n m (\\i j -> {value} / 8)",
+        f"scatter (replicate (2 * n * m) 0) (tabulate (n * m) (\\p -> 3 * p - 5)) {flat}",
+        f"tabulate n (\\i -> loop (best, at) = (0, 0) for j < m do let x = {value} "
+        "in if x > best then (x, j) else (best, at)) |> unzip",
+    ]
+    if in_any_order:
+        bodies += [f"{kind}.{fold} {flat}" for fold in ("sum", "maximum", "minimum")]
+        bodies += [f"hist (+) 0 17 {places} {flat}", f"scatter (replicate 17 0) {places} {flat}"]
+        bodies += [f"scan {kind}.max 0 {flat}", f"filter (> 1) {flat}", f"tabulate n (\\i -> scan (+) 0 {row})"]
+    body = random.choice(bodies)
     source = f"entry {name} [n][m] (a: [n][m]{kind}) (b: [n][m]{kind}) (k: i64) =\n  {body}\n"
-    cases = [((2, 0), 1), ((3, 8), 1), ((5, random.randint(15, 70)), 3), ((19, 131), -2), ((2, 50), 41)]
-    inputs = [array(random, kind, shape) + array(random, kind, shape) + f" {k}i64".encode() for shape, k in cases]
-    return Entry(name, source, inputs)
+
+    def data(shape, k, extremes=0):
+        return b"".join(array(random, kind, shape, extremes) for _ in "ab") + f" {k}i64".encode()
+
+    cases = [((2, 0), 1), ((3, 8), 1), ((random.randint(33, 40), random.randint(15, 70)), 3), ((19, 131), -2)]
+    return Entry(name, source, [data(*case) for case in [*cases, ((2, 50), 41)]], (data((35, 67), 7, 0.02),))

@@ -7,6 +7,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import subprocess
 from random import Random
 
@@ -14,19 +15,20 @@ import pytest
 import random_programs
 from conftest import FUTHARK, PROGRAMS, WRAPPER, run
 
-VARIANTS = ["", "plain", "avx2", "avx512", "lanes", "wide_lanes"]
+VARIANTS = ["", "plain", "avx2", "avx512", "lanes", "wide_lanes", "tiles", "wide_tiles"]
 SEEDS = range(int(os.environ.get("FUTHARK_RT_TEST_SEEDS", "1")))
+PORTABLE = "-DFUTHARK_RT_GLUE_PORTABLE_VECTORS"  # the code that NEON gets
 on_cpus = pytest.mark.parametrize("cpu", ["c", "multicore"])
 
 
-def build_both(folder, cpu, source, forced, stock_cpu=None):
+def build_both(folder, cpu, source, forced, stock_cpu=None, compiler="cc", flags=()):
     (folder / "p.fut").write_text(source)
-    plainly = {"CC": "cc", "CFLAGS": "-O1 -std=c99 -pthread"}
+    plainly = {"CC": compiler, "CFLAGS": "-O1 -std=c99 -pthread"}
     run(FUTHARK, stock_cpu or cpu, "-w", "p.fut", "-o", "stock", cwd=folder, env=plainly)
     if stock_cpu not in (None, cpu):
         run(FUTHARK, cpu, "-w", "p.fut", "-o", "stock", cwd=folder, env={"CC": "true"})
-    options = {"cwd": folder, "env": {"FUTHARK_RT_ADAPT_FORCE": forced}}
-    run(WRAPPER, "-O3", "-std=c99", "stock.c", "-o", "ours", **options)
+    options = {"cwd": folder, "env": {"FUTHARK_RT_ADAPT_FORCE": forced, "FUTHARK_RT_CC": compiler}}
+    run(WRAPPER, "-O3", "-std=c99", *flags, "stock.c", "-o", "ours", **options)
     run(WRAPPER, "--rewrite", "stock.c", "-o", "ours.c", **options)
     return (folder / "ours.c").read_text()
 
@@ -49,6 +51,10 @@ def check_against_stock(folder, cpu, entries, variants, stock_cpu=None):
             if cpu == "multicore":
                 got = outcome(folder / "ours", entry.name, data, "--num-threads=3", "-r", "3")
                 assert got[:2] == expected[:2], entry.source
+        # Stock's own builds may differ on these, but one binary may not.
+        for data in entry.extreme_inputs:
+            outcomes = {outcome(folder / "ours", entry.name, data, *alone, FUTHARK_RT_ADAPT_FORCE=v) for v in variants}
+            assert len(outcomes) == 1, entry.source
 
 
 @on_cpus
@@ -60,16 +66,21 @@ def test_random_rearrangements_match_stock(cpu, seed, tmp_path):
     # Stock's multicore scheduler hangs on some empty arrays.
     rewritten = build_both(tmp_path, cpu, source, "copies", stock_cpu="c")
     assert "futhark_rt_glue_moved" in rewritten
-    check_against_stock(tmp_path, cpu, entries, ["", "lanes"], stock_cpu="c")
+    check_against_stock(tmp_path, cpu, entries, ["", "copies", "lanes"], stock_cpu="c")
 
 
-@on_cpus
+@pytest.mark.parametrize(
+    ("cpu", "compiler", "flags"),
+    [("c", "gcc", []), ("multicore", "gcc", []), ("c", "clang", []), ("c", "gcc", [PORTABLE])],
+)
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_arithmetic_matches_stock_in_every_variant(cpu, seed, tmp_path):
-    random = Random(f"arithmetic {cpu} {seed}")
-    entries = [random_programs.arithmetic_entry(random, f"e{i}") for i in range(6)]
+def test_random_arithmetic_matches_stock_in_every_variant(cpu, compiler, flags, seed, tmp_path):
+    if not shutil.which(compiler):
+        pytest.skip(f"there is no {compiler}")
+    random = Random(f"arithmetic {cpu} {compiler} {flags} {seed}")
+    entries = [random_programs.arithmetic_entry(random, f"e{i}", in_any_order=cpu == "c") for i in range(5)]
     source = random_programs.BLENDS + "".join(entry.source for entry in entries)
-    assert "FUTHARK_RT_GLUE_EACH_LANE" in build_both(tmp_path, cpu, source, "lanes")
+    assert "futhark_rt_advance" in build_both(tmp_path, cpu, source, "lanes", compiler=compiler, flags=flags)
     check_against_stock(tmp_path, cpu, entries, VARIANTS)
 
 
@@ -88,13 +99,13 @@ def test_a_parallel_transpose_is_a_copy_in_the_profile_unless_switched_off(built
 
 def test_a_cast_to_an_integer_and_back_gives_no_negative_zero(tmp_path):
     source = "entry main (xs: []f32) = map (\\x -> f32.i32 (i32.f32 x) / 3) xs\n"
-    assert "futhark_rt_glue_run_nest" in build_both(tmp_path, "c", source, "lanes")
+    assert "futhark_rt_advance" in build_both(tmp_path, "c", source, "lanes")
     check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % ([-0.5] * 60)])], VARIANTS)
 
 
 def test_relaxed_atomics_lose_no_update(tmp_path):
     rewritten = build_both(tmp_path, "multicore", (PROGRAMS / "atomics.fut").read_text(), "lanes")
-    assert "if (futhark_rt_alone) { for" in rewritten
+    assert "if (futhark_rt_alone)" in rewritten
     # Whole numbers add up alike in any order, so threads too must give stock's bits.
     random = Random(0)
     for rows, columns in (5, 1), (4000, 19):
@@ -116,4 +127,4 @@ def test_a_function_with_conditional_lines_keeps_its_loops(tmp_path):
     for source, is_rewritten in (generated, True), (edited, False):
         (tmp_path / "p.c").write_text(source)
         run(WRAPPER, "--rewrite", "p.c", "-o", "ours.c", cwd=tmp_path)
-        assert ("futhark_rt_glue_run_nest" in (tmp_path / "ours.c").read_text()) == is_rewritten
+        assert ("futhark_rt_advance" in (tmp_path / "ours.c").read_text()) == is_rewritten

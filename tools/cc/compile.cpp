@@ -21,12 +21,6 @@ constexpr const char* kRefuseStock =
     R"(-Dbackend_context_config_teardown=_Pragma("GCC error \"futhark-rt-cc cannot rewrite a generated file that is )"
     R"(included: compile it separately, or include the output of --rewrite\"") backend_context_config_teardown)";
 
-#ifdef __x86_64__
-constexpr bool kIsX86 = true;
-#else
-constexpr bool kIsX86 = false;
-#endif
-
 // Relative to this program, so that an installation can be moved. The build tree has the same shape.
 fs::path installed(const char* relative) {
   return (fs::read_symlink("/proc/self/exe").parent_path() / relative).lexically_normal();
@@ -62,7 +56,8 @@ class Compilation {
  public:
   explicit Compilation(const Words& arguments) : line_(arguments), words_(line_.words) {
     // Whoever asks for less wants a quick build.
-    options_.builds_variants = line_.last("-O") == "-O2" || line_.last("-O") == "-O3";
+    const std::string_view level = line_.last("-O");
+    options_.loops.builds_variants = level == "-O2" || level == "-O3" || level == "-Ofast";
   }
 
   int run() {
@@ -100,7 +95,6 @@ class Compilation {
           "a CUDA program needs the CUDA toolkit's headers: install it, or set CUDA_HOME");
     if (generated) source = rewrite(source, piped ? "<stdin>" : word, options_);
     if (generated && source.find("\n#include <futhark_rt/glue/loops.h>") != std::string::npos) ++sped_up_;
-    if (generated && source.find("\nstatic const futhark_rt_variant ") != std::string::npos) ++with_variants_;
     if (piped) {
       standard_input_ = scratch_.add("input", source);
     } else if (generated) {
@@ -110,22 +104,17 @@ class Compilation {
     }
   }
 
-  // They go first, so that the user's own win.
-  void add_arithmetic_options(Words& first) const {
-    constexpr std::array kTargets{"-march",   "-mcpu",    "-mavx",    "-mfma",
-                                  "-mno-avx", "-mno-sse", "-mno-bmi", "-mno-popcnt"};
-    const bool has_target = std::any_of(kTargets.begin(), kTargets.end(),
-                                        [&](const char* option) { return !line_.last(option).empty(); });
-    if (has_target) first.emplace_back("-DFUTHARK_RT_GLUE_OWN_TARGET");
-    // Generated code reads neither errno nor the exception flags, but other sources may.
+  // None of ours may change what the program computes. The glue only has to learn those of the user's that
+  // leave no macro behind.
+  void add_loop_options(Words& first) const {
+    for (const char* option : {"-mno-avx", "-mno-sse", "-mno-fma", "-mno-bmi", "-mno-popcnt", "-masm=intel"})
+      if (!line_.last(option).empty()) first.emplace_back("-DFUTHARK_RT_GLUE_NO_VECTORS");
+    const std::string_view contraction = line_.last("-ffp-contract");
+    if (contraction.ends_with("=off")) first.emplace_back("-DFUTHARK_RT_GLUE_CONTRACT_OFF");
+    if (contraction.ends_with("=fast")) first.emplace_back("-DFUTHARK_RT_GLUE_CONTRACT_FAST");
     const auto sources =
         std::count_if(line_.inputs.begin(), line_.inputs.end(), [](const auto& in) { return !in.is_linked; });
-    if (sources != sped_up_) return;
-    first.insert(first.end(), {"-fno-math-errno", "-fno-plt"});
-    if (sources == with_variants_) first.emplace_back("-fno-trapping-math");
-    // Plain x86-64 has no fused instructions, so there this changes nothing but the variants.
-    if (kIsX86 && !has_target && line_.last("-ffp-contract").empty())
-      first.insert(first.end(), {"-ffp-contract=off", "-DFUTHARK_RT_GLUE_UNFUSED"});
+    if (sources == sped_up_) first.emplace_back("-fno-plt");
   }
 
   void add_headers() {
@@ -139,7 +128,7 @@ class Compilation {
     }
     if (std::any_of(line_.inputs.begin(), line_.inputs.end(), [](const auto& input) { return input.is_c; }))
       first.emplace_back(kRefuseStock);
-    if (sped_up_ != 0) add_arithmetic_options(first);
+    if (sped_up_ != 0) add_loop_options(first);
     leading_ = first.size();
     words_.insert(words_.begin(), first.begin(), first.end());
     words_.insert(words_.end(), {"-isystem", installed(FUTHARK_RT_BIN_TO_INCLUDE)});
@@ -214,8 +203,7 @@ class Compilation {
   Words compiler_ = compiler_underneath();
   std::optional<fs::path> toolkit_ = cuda_toolkit();
   RewriteOptions options_ = RewriteOptions::from_environment();
-  int sped_up_ = 0;        // inputs whose loops were rewritten
-  int with_variants_ = 0;  // those of them whose conversions are sealed
+  int sped_up_ = 0;  // inputs whose loops were rewritten
   Scratch scratch_;
   std::vector<Copy> copies_;
   fs::path standard_input_;

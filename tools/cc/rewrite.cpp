@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "cc/loops/passes.hpp"
 #include "cc/passes.hpp"
+#include "ir/build.hpp"
+#include "passes/cpu/passes.hpp"
 
 namespace futhark_rt::cc {
 namespace {
@@ -23,13 +24,15 @@ std::string cleaned(std::string_view source) {
   return text;
 }
 
-std::string c_string(std::string_view text) {
-  std::string literal = "\"";
-  for (const char c : text)
-    literal += c == '"' || c == '\\' || c == '?' || (c >= 0 && c < ' ')
-                   ? fmt::format("\\{:03o}", static_cast<int>(c))
-                   : std::string(1, c);
-  return literal + '"';
+// Gives each loop's trials a place in the program's state, which starts as zeros. Returns whether it could.
+bool make_room_for_trials(Program& program) {
+  const Tokens state = find(program.code(), "struct program {");
+  const Tokens allocation = find(program.code(), "ctx -> program = malloc ( sizeof ( struct program ) )");
+  if (state.empty() || allocation.empty()) return false;
+  program.insert_after(
+      state, " futhark_rt_trial futhark_rt_trials[FUTHARK_RT_GLUE_TRIALS][FUTHARK_RT_TRIALS_PER_LOOP];");
+  program.replace(allocation, "ctx->program = calloc(1, sizeof(struct program))");
+  return true;
 }
 
 }  // namespace
@@ -57,12 +60,13 @@ RewriteOptions RewriteOptions::from_environment() {
     throw std::runtime_error(fmt::format("FUTHARK_RT_ADAPT: '{}' is not 0 or 1", text_of(words)));
   const std::string forced = variable("FUTHARK_RT_ADAPT_FORCE");
   return {.speeds_up = !matches(words, "0"),
-          .moves_any_size = forced.find("copies") != std::string::npos,
-          .builds_every_variant = !tokenize(forced).empty()};
+          .loops = {.moves_any_size = forced.find("copies") != std::string::npos,
+                    .builds_every_variant = !tokenize(forced).empty()}};
 }
 
 std::string rewrite(std::string_view source, std::string_view name, const RewriteOptions& options) {
   std::string text = cleaned(source);
+  std::string prelude;
   const auto apply = [&](const auto& pass) {
     Program program(std::move(text));
     pass(program);
@@ -76,21 +80,18 @@ std::string rewrite(std::string_view source, std::string_view name, const Rewrit
     });
     apply(patch_functions);
     apply(saturate_sizes);
+    if (speeds_up) apply([&](Program& program) { speeds_up = make_room_for_trials(program); });
     if (speeds_up) {
-      apply(pool_scratch);
-      apply(relax_atomics);
-      apply([&](Program& program) { send_moves_to_the_engine(program, options.moves_any_size); });
+      passes::cpu::Program program = passes::cpu::read_program(text, options.loops);
+      passes::cpu::optimise(program);
+      text = passes::cpu::written_into(text, program);
+      prelude = fmt::format("#define FUTHARK_RT_GLUE_TRIALS {}\n", std::max(program.trials, 1));
     }
-    if (speeds_up && options.builds_variants) {
-      apply(inline_scalar_functions);
-      apply([&](Program& program) { build_variants(program, options.builds_every_variant); });
-    }
-    if (speeds_up) apply(seal_conversions);
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}\nfuthark-rt supports the unedited output of {}.", name,
                                          error.what(), kSupportedReleases));
   }
-  return fmt::format("#line 1 {}\n{}", c_string(name), text);
+  return fmt::format("{}#line 1 {}\n{}", prelude, ir::string_literal(name).text, text);
 }
 
 }  // namespace futhark_rt::cc

@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "passes/cpu/program.hpp"
+
 namespace futhark_rt::cc {
 
 inline constexpr std::string_view kSupportedReleases =
@@ -14,10 +16,7 @@ bool is_generated(std::string_view source);
 
 struct RewriteOptions {
   bool speeds_up = true;  // the loops of the c and multicore backends
-  bool builds_variants = true;
-  // For tests.
-  bool moves_any_size = false;
-  bool builds_every_variant = false;
+  passes::cpu::Options loops{};
 
   // From FUTHARK_RT_ADAPT and FUTHARK_RT_ADAPT_FORCE.
   static RewriteOptions from_environment();

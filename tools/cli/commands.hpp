@@ -45,6 +45,13 @@ struct ProgramTuningRequest {
   double tolerance = 0.002;  // that of futhark test
 };
 
+struct ExplainRequest {
+  std::string program;
+  std::string backend = "multicore";
+  std::string dump_after;  // the name of a pass
+};
+
+int explain(const ExplainRequest& request);
 int report(const ReportRequest& request);
 int list_devices();
 int check(const Target& target, int random_count, bool quick);

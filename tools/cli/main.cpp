@@ -76,6 +76,19 @@ int run(int argc, char** argv) {
     }
   });
 
+  ExplainRequest question;
+  CLI::App& explain_command = *app.add_subcommand(
+      "explain", "Say what can be done with each loop or kernel of a program, or why not");
+  explain_command
+      .add_option("PROGRAM", question.program, "A .fut file. $FUTHARK, or else futhark, compiles it")
+      ->required();
+  explain_command.add_option("-b,--backend", question.backend)
+      ->check(CLI::IsMember({"c", "multicore", "opencl", "cuda"}))
+      ->capture_default_str();
+  explain_command.add_option("--dump-after", question.dump_after,
+                             "For developers: print the tree after this pass instead");
+  explain_command.callback([&] { status = explain(question); });
+
   ReportRequest request;
   CLI::App& report_command =
       *app.add_subcommand("report", "Show a profile: ours, Futhark's own, or futhark bench --json");

@@ -39,6 +39,7 @@ void ProfileBuilder::add_event(const RawEvent& event) {
   ++centre.count;
   centre.total += duration;
   if (event.launch.blocks > 0 && duration >= centre.maximum) centre.longest_launch = event.launch;
+  if (event.launch.blocks == 0 && !event.launch.variant.empty()) centre.variant = event.launch.variant;
   centre.maximum = std::max(centre.maximum, duration);
   centre.bytes += event.bytes;
   if (event.transposes || event.name.find("map_transpose") != std::string::npos)

@@ -134,7 +134,7 @@ Verdict judge_span(const Profile& profile, const Centre& span) {
     return {"Nothing within it is recorded.", "Try spans around its parts, to see which of them to shorten."};
   if (std::none_of(profile.centres.begin(), profile.centres.end(), std::mem_fn(&Centre::is_loop)) &&
       profile.device_units <= 1)
-    return {"It runs in one thread, and sequential code records no loops.",
+    return {"It runs in one thread, outside the loops that are timed.",
             "Try `futhark multicore`, which uses every core and times each parallel loop."};
   return {"That is sequential code outside every parallel loop.",
           "Try turning a sequential `loop` there into a `map`, `reduce` or `scan`."};
@@ -145,6 +145,11 @@ Verdict judge(const Profile& profile, const Centre& centre) {
   if (centre.self <= 0) return {"Its time is too short to measure.", "Try a larger input."};
   if (centre.is_span()) return judge_span(profile, centre);
   if (centre.is_loop) return judge_loop(profile, centre);
+  if (centre.category == "task")
+    return {fmt::format("A run of the loop takes {}, in one thread{}.", time_text(centre.mean()),
+                        centre.variant.empty() ? " and without vectors" : ""),
+            "Try `futhark multicore`, which uses every core, and see what `futhark-rt explain` says of the "
+            "loop."};
   if (centre.category == "run")
     return {"The file has only its run times.",
             "Try `futhark bench --profile`, to see what it spends them on."};

@@ -91,6 +91,7 @@ void merge_loops(Profile& profile) {
   for (const auto& [index, name] : pieces) {
     Centre& owner = profile.centres[owners[index]];
     owner.is_loop = true;
+    if (owner.variant.empty()) owner.variant = profile.centres[index].variant;
     parts[index] = name.part;
     if (name.part != Part::whole) fork_of[index] = &forks[{owners[index], name.number}];
     if (name.part != Part::whole || owners[index] == index) continue;

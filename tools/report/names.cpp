@@ -146,6 +146,7 @@ void name_centres(Profile& profile) {
     }
     // A function that is inlined twice has two loops at one position.
     if (const int use = ++uses[centre.label]; use > 1) centre.label += fmt::format(" #{}", use);
+    if (!centre.variant.empty()) centre.label += fmt::format(" [{}]", centre.variant);
   }
 }
 

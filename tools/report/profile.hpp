@@ -47,6 +47,7 @@ struct Centre {
   double small_launch_time = 0;
   double small_launch_waste = 0;  // that time, by the share of the units that had no block
   Launch longest_launch{};
+  std::string variant{};  // of a loop on the host: those that it last ran as
 
   double mean() const { return total / static_cast<double>(count); }
   double gb_per_s() const { return total > 0 ? bytes / total / 1e3 : 0; }

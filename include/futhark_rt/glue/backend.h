@@ -61,6 +61,7 @@ struct futhark_context {
   char* error;
   char* uncollected_error;
   int64_t entry_began;
+  uint32_t calls; /* of entry points */
   struct constants* constants;
   struct program* program;
   struct scheduler scheduler;
@@ -158,6 +159,7 @@ static inline void futhark_rt_glue_shelve_error(struct futhark_context* ctx) {
 
 static inline int futhark_rt_glue_enter(struct futhark_context* ctx, const char* entry) {
   futhark_rt_glue_shelve_error(ctx);
+  ++ctx->calls;
   ctx->entry_began = futhark_rt_span_begin(ctx->rt, entry);
   if (!ctx->started) set_error(ctx, strdup("the context failed to start\n"));
   return !ctx->started;

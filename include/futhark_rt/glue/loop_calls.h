@@ -16,6 +16,51 @@ FUTHARK_RT_API void futhark_rt_expect_loops(futhark_rt_context* context, bool ex
 /* Whether the calling thread is outside every parallel loop, so that its atomics can be plain accesses. */
 FUTHARK_RT_API bool futhark_rt_runs_alone(futhark_rt_context* context);
 
+/* ---- Trials ---- */
+
+enum {
+  FUTHARK_RT_VARIANT_PLAIN,
+  FUTHARK_RT_VARIANT_AVX2,
+  FUTHARK_RT_VARIANT_AVX512,
+  FUTHARK_RT_VARIANT_LANES,
+  FUTHARK_RT_VARIANT_WIDE_LANES,
+  FUTHARK_RT_VARIANT_TILES,
+  FUTHARK_RT_VARIANT_WIDE_TILES,
+  FUTHARK_RT_VARIANT_COPIES,
+  FUTHARK_RT_VARIANTS,
+  FUTHARK_RT_TRIAL_ROUNDS = 11,
+  FUTHARK_RT_TRIALS_PER_LOOP = 4 /* one for each length of run */
+};
+
+/* What is known of one loop. It starts as zeros, and a variant is stored as its number plus one. */
+typedef struct futhark_rt_trial {
+  uint32_t plain_in_call; /* during this call into the program, the loop is not worth asking about */
+  uint8_t chosen;         /* once the trial is over */
+  uint8_t wanted;         /* to be timed next */
+  uint8_t busy;
+  uint8_t remaining; /* a bit for each variant */
+  uint8_t timed;     /* likewise, in this round */
+  uint8_t round;
+  uint8_t last_winner;
+  uint8_t repeats; /* of that winner */
+  float last_each_ns;
+  int32_t discards;
+  int64_t review_at_ns;
+  int64_t sample_ns;
+  int64_t sample_iterations;
+  int64_t spent_ns;
+  float each_ns[FUTHARK_RT_TRIAL_ROUNDS][FUTHARK_RT_VARIANTS];
+} futhark_rt_trial;
+
+/* A stretch of work that may be timed for a trial. */
+typedef struct futhark_rt_sample {
+  futhark_rt_trial* trial; /* NULL if it is not */
+  int64_t began_ns;
+  int64_t iterations;
+  uint32_t inner_samples;
+  int variant;
+} futhark_rt_sample;
+
 /* ---- Loops that only move elements ---- */
 
 typedef struct futhark_rt_move {
@@ -28,47 +73,56 @@ typedef struct futhark_rt_move {
   const int64_t* src_strides;
 } futhark_rt_move;
 
-/* Does all the moves, and returns true, if their order cannot matter. Otherwise it touches nothing, and the
- * loop has to run. */
-FUTHARK_RT_API bool futhark_rt_try_moves(futhark_rt_context* context, const char* provenance, int count,
+/* Does all the moves, and returns true, if their order cannot matter and the engine has been the faster.
+ * Otherwise it touches nothing: run the loop, and then call futhark_rt_end_sample() if `sample` has a trial.
+ */
+FUTHARK_RT_API bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trials,
+                                         futhark_rt_sample* sample, const char* provenance, int count,
                                          const futhark_rt_move* moves);
+FUTHARK_RT_API void futhark_rt_end_sample(futhark_rt_sample* sample);
 
-/* ---- Loops that are built in several ways ---- */
+/* ---- Loops that have variants ---- */
 
-enum {
-  FUTHARK_RT_VARIANT_PLAIN,
-  FUTHARK_RT_VARIANT_AVX2,
-  FUTHARK_RT_VARIANT_AVX512,
-  FUTHARK_RT_VARIANT_LANES,
-  FUTHARK_RT_VARIANT_WIDE_LANES,
-  FUTHARK_RT_VARIANTS,
-  FUTHARK_RT_TRIAL_ROUNDS = 5,
-  FUTHARK_RT_TRIALS_PER_LOOP = 3 /* for short, middling and long runs */
-};
+struct futhark_rt_run;
 
-/* Runs some of a loop's iterations. Returns 0, or the program's error code. */
-typedef int (*futhark_rt_variant)(void* variables, int64_t begin, int64_t end);
+/* Does iterations from `next` on, but none from `stop`. It leaves `next` at the first that it has not done,
+ * and lowers `stop` to where it would like to go on, once the plain loop has done those between. */
+typedef void (*futhark_rt_variant)(struct futhark_rt_run* run);
 
-/* What is known of one loop. It starts as zeros. */
-typedef struct futhark_rt_trial {
-  uint8_t chosen; /* the variant plus one, once the trial is over */
-  uint8_t leader; /* likewise, for threads that find the trial busy */
-  uint8_t busy;
-  uint8_t dropped; /* a bit for each variant */
-  uint8_t timed;   /* likewise, in this round */
-  uint8_t round;
-  int64_t sample_ns;
-  int64_t sample_iterations;
-  int64_t round_ns;
-  int64_t last_call_end_ns;
-  float each_ns[FUTHARK_RT_TRIAL_ROUNDS][FUTHARK_RT_VARIANTS];
-} futhark_rt_trial;
+typedef struct futhark_rt_loop {
+  futhark_rt_variant variants[FUTHARK_RT_VARIANTS]; /* NULL where one was not built */
+  int least[FUTHARK_RT_VARIANTS];                   /* the iterations that each does at once */
+  bool computes_aside;                              /* in lanes that the plain loop would skip */
+} futhark_rt_loop;
 
-/* Runs the iterations in order, in slices of a multiple of `grain`, and times the variants on them in turn.
- * A variant that was not built is NULL. */
-FUTHARK_RT_API int futhark_rt_try_variants(futhark_rt_context* context, futhark_rt_trial* trial,
-                                           const futhark_rt_variant* variants, int64_t grain, void* variables,
-                                           int64_t begin, int64_t end);
+/* One execution of a loop. The loop's variables follow it in memory. */
+typedef struct futhark_rt_run {
+  int64_t next;
+  int64_t stop; /* to begin with, the same as `next` */
+  int64_t end;
+  futhark_rt_context* context;
+  const futhark_rt_loop* loop;
+  futhark_rt_trial* trial;
+  uint32_t call; /* counts the calls into the program */
+  /* The rest is the library's. */
+  int patience; /* negative to begin with */
+  int64_t slice_end;
+  futhark_rt_sample sample;
+} futhark_rt_run;
+
+/* Runs variants until the plain loop has to do the iterations from `next` to `stop`, which may be none.
+ * Returns whether to call it again after those. */
+FUTHARK_RT_API bool futhark_rt_advance(futhark_rt_run* run);
+
+/* ---- The C library's functions, with its bits, on `count` values in place. The count is a multiple of 4.
+ * The rounding mode must be the default. ---- */
+
+FUTHARK_RT_API void futhark_rt_exp_lanes(float* values, int count);
+FUTHARK_RT_API void futhark_rt_log_lanes(float* values, int count);
+FUTHARK_RT_API void futhark_rt_sin_lanes(float* values, int count);
+FUTHARK_RT_API void futhark_rt_cos_lanes(float* values, int count);
+/* The exponents follow the values. */
+FUTHARK_RT_API void futhark_rt_pow_lanes(float* values, int count);
 
 #ifdef __cplusplus
 }

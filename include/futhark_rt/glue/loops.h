@@ -7,52 +7,34 @@ static inline void futhark_rt_glue_free_scratch(struct futhark_context* ctx, uns
   host_free(ctx, (size_t)capacity, NULL, memory);
 }
 
-static inline int futhark_rt_glue_grow_scratch(struct futhark_context* ctx, unsigned char** memory,
-                                               int64_t* capacity, int64_t size) {
-  futhark_rt_glue_free_scratch(ctx, *memory, *capacity);
+/* As with malloc(), the compiler may count on nothing else pointing into it. */
+__attribute__((malloc, noinline, unused)) static unsigned char* futhark_rt_glue_new_scratch(
+    struct futhark_context* ctx, int64_t size) {
   futhark_rt_handle block = 0;
-  const int result =
-      futhark_rt_glue_check(ctx, futhark_rt_raw_alloc(ctx->rt, FUTHARK_RT_HOST, (size_t)size, &block));
-  *memory = (unsigned char*)block;
-  *capacity = result == FUTHARK_SUCCESS ? size : 0;
-  return result;
+  futhark_rt_glue_check(ctx, futhark_rt_raw_alloc(ctx->rt, FUTHARK_RT_HOST, (size_t)size, &block));
+  return (unsigned char*)block;
+}
+
+FUTHARK_RT_GLUE_INLINE int futhark_rt_glue_grow_scratch(struct futhark_context* ctx, unsigned char** memory,
+                                                        int64_t* capacity, int64_t size) {
+  futhark_rt_glue_free_scratch(ctx, *memory, *capacity);
+  *memory = futhark_rt_glue_new_scratch(ctx, size);
+  *capacity = *memory != NULL ? size : 0;
+  return *memory != NULL ? FUTHARK_SUCCESS : FUTHARK_OUT_OF_MEMORY;
 }
 
 /* ---- The atomics that the wrapper cannot write out. Through memcpy(), as the program reads the same bytes
  * as floats. ---- */
 
-#define FUTHARK_RT_GLUE_COMPARE_EXCHANGE(place, expected, desired, weak, success, failure) \
-  (futhark_rt_alone && memcmp(place, expected, sizeof *(place)) == 0                       \
-       ? (memcpy(place, &(__typeof__(*(place))){desired}, sizeof *(place)), true)          \
+#define FUTHARK_RT_GLUE_COMPARE_EXCHANGE(alone, place, expected, desired, weak, success, failure) \
+  ((alone) && memcmp(place, expected, sizeof *(place)) == 0                                       \
+       ? (memcpy(place, &(__typeof__(*(place))){desired}, sizeof *(place)), true)                 \
        : __atomic_compare_exchange_n(place, expected, desired, weak, success, failure))
-
-/* ---- Minimum and maximum. Only a tie or a NaN needs the C library, which decides the bits then. ---- */
-
-#define FUTHARK_RT_GLUE_DEFINE_EXTREME(name, type, order)                                         \
-  static inline type futhark_rt_glue_##name(type x, type y) {                                     \
-    return __builtin_expect(__builtin_islessgreater(x, y), 1) ? (x order y ? x : y) : name(x, y); \
-  }
-FUTHARK_RT_GLUE_DEFINE_EXTREME(fmin32, float, <)
-FUTHARK_RT_GLUE_DEFINE_EXTREME(fmax32, float, >)
-FUTHARK_RT_GLUE_DEFINE_EXTREME(fmin64, double, <)
-FUTHARK_RT_GLUE_DEFINE_EXTREME(fmax64, double, >)
-#define fmin32 futhark_rt_glue_fmin32
-#define fmax32 futhark_rt_glue_fmax32
-#define fmin64 futhark_rt_glue_fmin64
-#define fmax64 futhark_rt_glue_fmax64
-
-/* ---- An integer of which the compiler knows nothing ---- */
-
-#define FUTHARK_RT_GLUE_SEALED(value)              \
-  __extension__({                                  \
-    __typeof__(value) futhark_rt_sealed = (value); \
-    __asm__("" : "+r"(futhark_rt_sealed));         \
-    futhark_rt_sealed;                             \
-  })
 
 /* ---- Loops that only move elements ---- */
 
-FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_moved(struct futhark_context* ctx, const char* provenance,
+FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_moved(struct futhark_context* ctx, futhark_rt_trial* trials,
+                                                  futhark_rt_sample* sample, const char* provenance,
                                                   int64_t least, int count, const futhark_rt_move* moves) {
   uint64_t elements = 0;
   for (int i = 0; i < count; ++i) {
@@ -60,87 +42,154 @@ FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_moved(struct futhark_context* ctx, c
     for (int k = 0; k < moves[i].rank; ++k) product *= (uint64_t)moves[i].shape[k];
     elements += product;
   }
-  return (int64_t)elements >= least && futhark_rt_try_moves(ctx->rt, provenance, count, moves);
+  return (int64_t)elements >= least &&
+         futhark_rt_try_moves(ctx->rt, trials, sample, provenance, count, moves);
 }
 
 #ifdef FUTHARK_BACKEND_multicore
 /* Given this for a subtask, a loop's body returns 0 if the copy engine did all of the loop. */
 #define FUTHARK_RT_GLUE_AS_MOVE (-1)
 
+/* How that body hands its sample to the caller below, on the same thread. */
+static __thread futhark_rt_sample futhark_rt_glue_move_sample;
+
 static inline int futhark_rt_glue_move_or_execute(struct scheduler* scheduler,
                                                   const struct scheduler_parloop* task) {
-  return task->fn(task->args, 0, task->iterations, FUTHARK_RT_GLUE_AS_MOVE, 0) == 0
-             ? 0
-             : scheduler_execute_task(scheduler, task);
+  futhark_rt_glue_move_sample.trial = NULL;
+  if (task->fn(task->args, 0, task->iterations, FUTHARK_RT_GLUE_AS_MOVE, 0) == 0) return 0;
+  futhark_rt_sample sample = futhark_rt_glue_move_sample;
+  const int result = scheduler_execute_task(scheduler, task);
+  if (sample.trial != NULL) futhark_rt_end_sample(&sample);
+  return result;
 }
 #endif
 
-/* ---- Variants. All must round alike, so they are left out where the compiler may fuse or reorder
- * operations. ---- */
+/* ---- Which variants this compiler, with these options, can build to give the plain loop's bits ---- */
 
-#if defined(FUTHARK_RT_GLUE_UNFUSED) || (!defined(__clang__) && defined(__STRICT_ANSI__) && __GCC_IEC_559 > 0)
-#define FUTHARK_RT_GLUE_NEVER_FUSES 1
+/* Whether the plain code may round a product and a sum once, in places that only the compiler knows: those
+ * of one expression, or any. -ffast-math gives up the same bits. */
+#if defined(__FAST_MATH__) || defined(FUTHARK_RT_GLUE_CONTRACT_OFF) || \
+    !(defined(__FMA__) || defined(__aarch64__))
+#define FUTHARK_RT_GLUE_FUSES 0
+#elif defined(FUTHARK_RT_GLUE_CONTRACT_FAST) || \
+    !(defined(__clang__) || (defined(__STRICT_ANSI__) && __GCC_IEC_559 > 0))
+#define FUTHARK_RT_GLUE_FUSES 2
+#elif defined(__clang__)
+#define FUTHARK_RT_GLUE_FUSES 1
 #else
-#define FUTHARK_RT_GLUE_NEVER_FUSES 0
-#endif
-
-#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || defined(__FAST_MATH__) || \
-    defined(__ASSOCIATIVE_MATH__)
-#define FUTHARK_RT_GLUE_HAS_AVX2 0
-#define FUTHARK_RT_GLUE_HAS_LANES 0
-#elif defined(__x86_64__) && !defined(__AVX__) && !defined(FUTHARK_RT_GLUE_OWN_TARGET)
-#define FUTHARK_RT_GLUE_HAS_AVX2 1
-#define FUTHARK_RT_GLUE_HAS_LANES 1
-#else
-#define FUTHARK_RT_GLUE_HAS_AVX2 0
-#define FUTHARK_RT_GLUE_HAS_LANES FUTHARK_RT_GLUE_NEVER_FUSES
-#endif
-#define FUTHARK_RT_GLUE_HAS_PLAIN 1
-/* AVX-512 cannot be had without its fused instructions. */
-#define FUTHARK_RT_GLUE_HAS_AVX512 (FUTHARK_RT_GLUE_HAS_AVX2 && FUTHARK_RT_GLUE_NEVER_FUSES)
-
-#define FUTHARK_RT_GLUE_PLAIN
-#define FUTHARK_RT_GLUE_IF_PLAIN(variant) variant
-#if FUTHARK_RT_GLUE_HAS_AVX2
-#define FUTHARK_RT_GLUE_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt")))
-#define FUTHARK_RT_GLUE_IF_AVX2(variant) variant
-#else
-#define FUTHARK_RT_GLUE_AVX2
-#define FUTHARK_RT_GLUE_IF_AVX2(variant) NULL
-#endif
-#if FUTHARK_RT_GLUE_HAS_AVX512
-#define FUTHARK_RT_GLUE_AVX512 __attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,bmi,bmi2,popcnt")))
-#define FUTHARK_RT_GLUE_IF_AVX512(variant) variant
-#else
-#define FUTHARK_RT_GLUE_IF_AVX512(variant) NULL
-#endif
-/* GCC would make memcpy of a loop that only moves lanes, in halves of a vector, which stall the loads that
- * follow. Before release 12, this attribute dropped the options of the command line. */
-#if FUTHARK_RT_GLUE_HAS_AVX2 && !defined(__clang__) && __GNUC__ >= 12
-#define FUTHARK_RT_GLUE_LANES \
-  FUTHARK_RT_GLUE_AVX2 __attribute__((optimize("no-tree-loop-distribute-patterns")))
-#else
-#define FUTHARK_RT_GLUE_LANES FUTHARK_RT_GLUE_AVX2
-#endif
-#if FUTHARK_RT_GLUE_HAS_LANES
-#define FUTHARK_RT_GLUE_IF_LANES(variant) variant
-#else
-#define FUTHARK_RT_GLUE_IF_LANES(variant) NULL
+#define FUTHARK_RT_GLUE_FUSES 0
 #endif
 
-/* Unrolled early, the loop would no longer be there to vectorise. */
-#define FUTHARK_RT_GLUE_ROLLED _Pragma("GCC unroll 1")
-#define FUTHARK_RT_GLUE_EACH_LANE(width) \
-  FUTHARK_RT_GLUE_ROLLED for (int64_t futhark_rt_lane = 0; futhark_rt_lane < (width); ++futhark_rt_lane)
+/* GCC 12 fuses a complex product whose parts are stored side by side, even when told not to. */
+#if defined(__FMA__) && !defined(__clang__) && __GNUC__ == 12 && !defined(__FAST_MATH__)
+#define FUTHARK_RT_GLUE_FUSES_PAIRS 1
+#else
+#define FUTHARK_RT_GLUE_FUSES_PAIRS 0
+#endif
 
-/* All variants but the plain one count on the memory that the nest writes being `distinct` from the rest. */
-static inline int futhark_rt_glue_run_nest(struct futhark_context* ctx, futhark_rt_trial* trials,
-                                           const futhark_rt_variant* variants, int64_t grain, bool distinct,
-                                           void* variables, int64_t begin, int64_t end) {
-  if (begin >= end) return 0;
-  futhark_rt_trial* trial = &trials[(end - begin >= 16) + (end - begin >= 512)];
-  const int chosen =
-      distinct ? __atomic_load_n(&trial->chosen, __ATOMIC_RELAXED) : 1 + FUTHARK_RT_VARIANT_PLAIN;
-  return chosen != 0 ? variants[chosen - 1](variables, begin, end)
-                     : futhark_rt_try_variants(ctx->rt, trial, variants, grain, variables, begin, end);
+#if !defined(__OPTIMIZE__) || defined(__OPTIMIZE_SIZE__) || __FLT_EVAL_METHOD__ == 2 ||           \
+    (!defined(__FAST_MATH__) && (defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+                                 defined(__NO_SIGNED_ZEROS__) || __FINITE_MATH_ONLY__)) ||        \
+    defined(FUTHARK_RT_GLUE_NO_VECTORS) || !(defined(__x86_64__) || defined(__aarch64__))
+#define FUTHARK_RT_GLUE_NARROW 0
+#define FUTHARK_RT_GLUE_WIDE 0
+#elif defined(__x86_64__) && !defined(FUTHARK_RT_GLUE_PORTABLE_VECTORS)
+#define FUTHARK_RT_GLUE_NARROW 8
+#define FUTHARK_RT_GLUE_WIDE 16
+#else
+#define FUTHARK_RT_GLUE_NARROW 4
+#define FUTHARK_RT_GLUE_WIDE 0
+#endif
+
+#define FUTHARK_RT_GLUE_RARELY(condition) __builtin_expect((condition) != 0, 0)
+
+/* ---- Around the plain loop ---- */
+
+/* Whether to call futhark_rt_advance() for this run. */
+FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_starts(struct futhark_context* ctx, futhark_rt_run* run,
+                                                   const futhark_rt_loop* loop, futhark_rt_trial* trials,
+                                                   int64_t least, int64_t begin, int64_t end) {
+  if (begin >= end || end - begin < least) return false;
+  futhark_rt_trial* trial = &trials[(end - begin >= 32) + (end - begin >= 256) + (end - begin >= 16384)];
+  if (__atomic_load_n(&trial->plain_in_call, __ATOMIC_RELAXED) == ctx->calls) return false;
+  run->next = run->stop = begin;
+  run->end = end;
+  run->context = ctx->rt;
+  run->loop = loop;
+  run->trial = trial;
+  run->call = ctx->calls;
+  run->patience = -1;
+  return true;
 }
+
+/* ---- In a variant, which does blocks of `width` iterations ---- */
+
+typedef struct {
+  int64_t at;    /* the next block's first iteration */
+  int64_t done;  /* all before it are done, and so are those before `at` */
+  int64_t since; /* the first that this call did */
+  int64_t limit; /* no block goes past it */
+} futhark_rt_glue_blocks_t;
+
+/* The block at `at` cannot be done, but its first `regular` iterations are alike. If iterations may be done
+ * twice, this moves the block back until it ends with those. Otherwise it hands over to the plain loop.
+ * A negative number says that all of the block is for the plain loop. */
+FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_realign(futhark_rt_glue_blocks_t* b, futhark_rt_run* run,
+                                                    int64_t width, bool repeats, int64_t regular) {
+  if (b->done < b->at) b->done = b->at;
+  if (b->at + width <= b->limit) b->limit = b->at + (regular < 0 || regular >= width ? width : regular);
+  if (repeats && b->limit > b->done && b->limit - width >= b->since && b->limit - width < b->at) {
+    b->at = b->limit - width;
+    return true;
+  }
+  run->next = b->done;
+  if (b->done < run->stop) run->stop = b->limit > b->done ? b->limit : b->done + 1;
+  return false;
+}
+
+/* Whether the first and the last of `width` values that are `stride` apart lie within the type of `*last`. */
+#define FUTHARK_RT_GLUE_FITS(first, stride, width, last) \
+  ((uint64_t)(stride) + (1ULL << 40) < (1ULL << 41) &&   \
+   !__builtin_add_overflow(first, (int64_t)(stride) * ((width)-1), last))
+
+/* The elements that an access may touch in a loop's iteration `i` are those from `low + i * stride` to `high
+ * + i * stride`. Whether two accesses never meet, if they are in different iterations of one block. */
+static inline bool futhark_rt_glue_apart(const futhark_rt_run* run, int64_t width, int64_t low, int64_t high,
+                                         int64_t stride, int64_t other_low, int64_t other_high,
+                                         int64_t other_stride) {
+  if (stride == other_stride) {
+    const int64_t step = stride < 0 ? -stride : stride;
+    if ((high > other_high ? high : other_high) - (low < other_low ? low : other_low) < step) return true;
+    return other_low - high > step * (width - 1) || low - other_high > step * (width - 1);
+  }
+  const int64_t first = run->next, last = run->stop - 1;
+  return high + stride * (stride < 0 ? first : last) <
+             other_low + other_stride * (other_stride < 0 ? last : first) ||
+         other_high + other_stride * (other_stride < 0 ? first : last) <
+             low + stride * (stride < 0 ? last : first);
+}
+
+static inline int64_t futhark_rt_glue_below(int64_t x) { return x < 0 ? x : 0; }
+static inline int64_t futhark_rt_glue_above(int64_t x) { return x > 0 ? x : 0; }
+
+/* The room that `width` lanes need for their own copies of an array. Past a cache's size they gain nothing.
+ */
+enum { FUTHARK_RT_GLUE_MOST_LANE_BYTES = 8 << 20 };
+static inline int64_t futhark_rt_glue_lane_bytes(int64_t bytes, int64_t width) {
+  if (bytes > FUTHARK_RT_GLUE_MOST_LANE_BYTES) return FUTHARK_RT_GLUE_MOST_LANE_BYTES + 1;
+  return (futhark_rt_glue_above(bytes) * width + 127) / 64 * 64;
+}
+
+/* Clang turns the powers of some known bases into other functions. */
+#ifdef __clang__
+#define FUTHARK_RT_GLUE_KEEPS_BASES 0
+#else
+#define FUTHARK_RT_GLUE_KEEPS_BASES 1
+#endif
+
+/* The value, where the compiler cannot know it. */
+#define FUTHARK_RT_GLUE_HIDDEN(value)             \
+  __extension__({                                 \
+    volatile __typeof__(value) hidden_ = (value); \
+    hidden_;                                      \
+  })

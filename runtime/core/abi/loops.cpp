@@ -1,11 +1,10 @@
 // The C ABI: what the loops that the wrapper rewrites call.
 #include <futhark_rt/glue/loop_calls.h>
 
-#include <bit>
-
 #include "core/abi/boundary.hpp"
+#include "core/loops/maths.hpp"
 #include "core/loops/moves.hpp"
-#include "core/loops/variant_trial.hpp"
+#include "core/loops/run.hpp"
 
 using namespace futhark_rt;
 using namespace futhark_rt::core;
@@ -35,11 +34,19 @@ void futhark_rt_expect_loops(futhark_rt_context* context, bool expected) {
 
 bool futhark_rt_runs_alone(futhark_rt_context* context) { return context->context->scheduler().runs_alone(); }
 
-bool futhark_rt_try_moves(futhark_rt_context* context, const char* provenance, int count,
-                          const futhark_rt_move* moves) {
+bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trials, futhark_rt_sample* sample,
+                          const char* provenance, int count, const futhark_rt_move* moves) {
   Context& c = *context->context;
   const std::span all(moves, static_cast<size_t>(count));
-  if (!c.settings().adapt || !are_independent(all)) return false;
+  if (!c.settings().adapt) return false;
+  if (all.size() == 1 && clear_lazily(c.pool(false), all[0])) return true;
+  int64_t bytes = 0;
+  for (const futhark_rt_move& move : all) bytes += elements_of(move) * move.element_bytes;
+  // About where the caches end.
+  futhark_rt_trial& trial = trials[(bytes > 32 << 10) + (bytes > 512 << 10) + (bytes > 8 << 20)];
+  const int variant = pick_variant(c, trial, bit_of(FUTHARK_RT_VARIANT_COPIES), *sample);
+  if (sample->trial != nullptr) begin_sample(*sample, std::max<int64_t>(bytes, 1));
+  if (variant == FUTHARK_RT_VARIANT_PLAIN || !are_independent(all)) return false;
   // Independent moves can be repeated, so the loop can still run after a failure.
   bool done = false;
   best_effort([&] {
@@ -47,18 +54,16 @@ bool futhark_rt_try_moves(futhark_rt_context* context, const char* provenance, i
       if (elements_of(move) != 0) do_move(c, move, provenance);
     done = true;
   });
+  if (done && sample->trial != nullptr) end_sample(*sample);
   return done;
 }
 
-int futhark_rt_try_variants(futhark_rt_context* context, futhark_rt_trial* trial,
-                            const futhark_rt_variant* variants, int64_t grain, void* variables, int64_t begin,
-                            int64_t end) {
-  Context& c = *context->context;
-  VariantSet candidates = runnable_variants(c.settings().adapt ? c.host_kernels().name : "");
-  for (int variant = 0; variant < FUTHARK_RT_VARIANTS; ++variant)
-    if (variants[variant] == nullptr) candidates &= ~(1U << variant);
-  if (const VariantSet forced = candidates & named_variants(c.settings().adapt_force))
-    candidates = std::bit_floor(forced);
-  return try_variants(*trial, variants, candidates, throttling_variants(c.host_kernels().name), grain,
-                      variables, begin, end);
-}
+void futhark_rt_end_sample(futhark_rt_sample* sample) { end_sample(*sample); }
+
+bool futhark_rt_advance(futhark_rt_run* run) { return advance(*run->context->context, *run); }
+
+void futhark_rt_exp_lanes(float* values, int count) { maths::apply(maths::kExp, values, count); }
+void futhark_rt_log_lanes(float* values, int count) { maths::apply(maths::kLog, values, count); }
+void futhark_rt_sin_lanes(float* values, int count) { maths::apply(maths::kSin, values, count); }
+void futhark_rt_cos_lanes(float* values, int count) { maths::apply(maths::kCos, values, count); }
+void futhark_rt_pow_lanes(float* values, int count) { maths::apply(maths::kPow, values, count); }

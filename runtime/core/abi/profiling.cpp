@@ -1,5 +1,6 @@
 // The C ABI: events, reports and the log.
 #include "core/abi/boundary.hpp"
+#include "core/loops/run.hpp"
 
 using namespace futhark_rt;
 using namespace futhark_rt::core;
@@ -36,8 +37,14 @@ bool futhark_rt_is_recording(futhark_rt_context* context) {
 
 void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance, int64_t begin,
                        int64_t end) {
-  if (Context* c = started(context))
-    c->events().add_here({Category::task, name, provenance, begin, end - begin});
+  Context* c = started(context);
+  if (c == nullptr) return;
+  Event event{Category::task, name, provenance, begin, end - begin};
+  best_effort([&] {
+    if (std::string variants = take_variants_run(); !variants.empty())
+      event.details = std::make_shared<const Details>(LoopDetails{std::move(variants)});
+  });
+  c->events().add_here(std::move(event));
 }
 
 int64_t futhark_rt_span_begin(futhark_rt_context* context, const char* name) {

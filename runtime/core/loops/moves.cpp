@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "core/memory/host_pages.hpp"
 #include "lmad/layout.hpp"
 
 namespace futhark_rt::core {
@@ -47,6 +48,22 @@ int64_t elements_of(const futhark_rt_move& move) {
   uint64_t count = 1;
   for (int i = 0; i < move.rank; ++i) count *= static_cast<uint64_t>(std::max<int64_t>(move.shape[i], 0));
   return static_cast<int64_t>(count);
+}
+
+bool clear_lazily(BlockPool& pool, const futhark_rt_move& move) {
+  // Below it, malloc() reuses memory, so calloc() has to clear that too.
+  constexpr int64_t kLeastBytes = 32 << 20;
+  const int64_t bytes = elements_of(move) * move.element_bytes;
+  if (bytes < kLeastBytes || move.rank > lmad::kMaxRank || !writes_each_once(move)) return false;
+  const Addresses source = addresses_of(move, move.src, move.src_strides);
+  const Addresses filled = addresses_of(move, move.dst, move.dst_strides);
+  const auto* value = static_cast<const char*>(move.src);
+  if (source.end - source.begin != static_cast<uintptr_t>(move.element_bytes) ||
+      filled.end - filled.begin != static_cast<uintptr_t>(bytes) ||
+      std::any_of(value, value + move.element_bytes, [](char byte) { return byte != 0; }))
+    return false;
+  const int64_t capacity = pool.capacity_of(filled.begin);
+  return capacity >= bytes && HostPages::clear_if_sparse(filled.begin, capacity, bytes);
 }
 
 bool are_independent(std::span<const futhark_rt_move> moves) {

@@ -1,85 +1,106 @@
 #include "core/loops/variant_trial.hpp"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <bit>
 
-#include "core/profile/events.hpp"
 #include "lmad/invariant.hpp"
-
-#include "core/forced.hpp"
 
 namespace futhark_rt::core {
 namespace {
 
-constexpr int64_t kMinSampleNs = 4'000;
-// After rounds this long, a variant that is far behind is not given more of them.
+// Rounds this long are too dear to have many of, and are hardly disturbed by an interrupt.
 constexpr int64_t kLongRoundNs = 2'000'000;
-constexpr int64_t kSlicesPerCall = 64;
-// A longer slice tells no more, and is more likely to be interrupted.
-constexpr int64_t kLongSliceNs = 200'000;
+constexpr int64_t kFirstReviewNs = 200'000'000;
+// So that trials take at most a hundredth of the time.
+constexpr int64_t kReviewOverTrial = 100;
+constexpr int kMostDoublings = 7;
+constexpr int kMostDiscards = 64;
 
-constexpr VariantSet bit_of(int variant) { return 1U << variant; }
-int last_of(VariantSet set) { return static_cast<int>(std::bit_width(set)) - 1; }
+template <typename T>
+T read_shared(T& slot) {
+  return std::atomic_ref(slot).load(std::memory_order_relaxed);
+}
+template <typename T>
+void write_shared(T& slot, auto value) {
+  std::atomic_ref(slot).store(static_cast<T>(value), std::memory_order_relaxed);
+}
 
-int load_variant(uint8_t& slot) { return std::atomic_ref(slot).load(std::memory_order_relaxed) - 1; }
-void store_variant(uint8_t& slot, int variant) {
-  std::atomic_ref(slot).store(static_cast<uint8_t>(variant + 1), std::memory_order_relaxed);
+// A thread that finds the trial busy leaves it alone.
+template <typename Action>
+void if_free(futhark_rt_trial& state, const Action& action) {
+  const std::atomic_ref busy(state.busy);
+  if (busy.exchange(1, std::memory_order_acquire) != 0) return;
+  action();
+  busy.store(0, std::memory_order_release);
 }
 
 }  // namespace
 
 VariantSet runnable_variants(std::string_view isa) {
-  VariantSet set = bit_of(FUTHARK_RT_VARIANT_PLAIN);
-  if (isa == "neon") set |= bit_of(FUTHARK_RT_VARIANT_LANES);
-  if (isa.starts_with("avx")) set |= bit_of(FUTHARK_RT_VARIANT_AVX2) | bit_of(FUTHARK_RT_VARIANT_LANES);
-  if (isa.starts_with("avx512"))
-    set |= bit_of(FUTHARK_RT_VARIANT_AVX512) | bit_of(FUTHARK_RT_VARIANT_WIDE_LANES);
+  VariantSet set = bit_of(FUTHARK_RT_VARIANT_PLAIN) | bit_of(FUTHARK_RT_VARIANT_COPIES);
+  if (isa == "neon" || isa.starts_with("avx"))
+    set |=
+        bit_of(FUTHARK_RT_VARIANT_AVX2) | bit_of(FUTHARK_RT_VARIANT_LANES) | bit_of(FUTHARK_RT_VARIANT_TILES);
+  // Skylake and Cascade Lake, which lack VBMI, lower their clock after AVX-512 instructions. That slows the
+  // code around a loop, where no trial sees it.
+  if (isa == "avx512vbmi")
+    set |= bit_of(FUTHARK_RT_VARIANT_AVX512) | bit_of(FUTHARK_RT_VARIANT_WIDE_LANES) |
+           bit_of(FUTHARK_RT_VARIANT_WIDE_TILES);
   return set;
 }
 
-// The processors with AVX-512 but no VBMI are Skylake and Cascade Lake.
-VariantSet throttling_variants(std::string_view isa) {
-  return isa == "avx512" ? bit_of(FUTHARK_RT_VARIANT_AVX512) | bit_of(FUTHARK_RT_VARIANT_WIDE_LANES) : 0;
+int VariantTrial::chosen() const { return read_shared(state_.chosen) - 1; }
+int VariantTrial::wanted() const { return read_shared(state_.wanted) - 1; }
+float VariantTrial::each_ns() const { return read_shared(state_.last_each_ns); }
+bool VariantTrial::is_due(int64_t now_ns) const { return now_ns >= read_shared(state_.review_at_ns); }
+
+void VariantTrial::start(VariantSet candidates) {
+  FUTHARK_RT_INVARIANT(candidates != 0);
+  if_free(state_, [&] {
+    if (wanted() != kNone) return;
+    if (std::has_single_bit(candidates)) return choose(std::countr_zero(candidates), INT64_MAX);
+    state_.remaining = static_cast<uint8_t>(candidates);
+    state_.timed = state_.round = 0;
+    state_.sample_ns = state_.sample_iterations = state_.spent_ns = state_.discards = 0;
+    want_next();
+    write_shared(state_.chosen, 0);
+  });
 }
 
-int64_t with_throttling(int64_t ns, int64_t pause_ns) {
-  // All code takes about a fifth longer, until so long after the last 512-bit instruction.
-  constexpr int64_t kThrottledNs = 700'000;
-  return ns + (ns + std::min(pause_ns, kThrottledNs)) / 5;
-}
-
-VariantSet named_variants(std::string_view names) {
-  constexpr std::array<std::string_view, FUTHARK_RT_VARIANTS> kNames{"plain", "avx2", "avx512", "lanes",
-                                                                     "wide_lanes"};
-  VariantSet set = 0;
-  for (size_t variant = 0; variant < kNames.size(); ++variant)
-    if (is_listed(names, kNames[variant])) set |= bit_of(static_cast<int>(variant));
-  return set;
-}
-
-int VariantTrial::next() const {
-  const VariantSet waiting = remaining() & ~VariantSet{state_.timed};
+// The first of a round warms the caches for the others, so the order turns round.
+void VariantTrial::want_next() {
+  const VariantSet waiting = state_.remaining & ~VariantSet{state_.timed};
   FUTHARK_RT_INVARIANT(waiting != 0 && state_.round < FUTHARK_RT_TRIAL_ROUNDS);
-  // The first of a round warms the caches for the others, so the order turns round.
-  return state_.round % 2 == 0 ? last_of(waiting) : std::countr_zero(waiting);
+  write_shared(state_.wanted, state_.round % 2 == 0 ? static_cast<int>(std::bit_width(waiting))
+                                                    : std::countr_zero(waiting) + 1);
 }
 
-void VariantTrial::record(int64_t ns, int64_t iterations) {
-  state_.sample_ns += ns;
-  state_.sample_iterations += iterations;
-  if (state_.sample_ns < kMinSampleNs) return;
-  const int variant = next();
-  state_.each_ns[state_.round][variant] =
-      static_cast<float>(state_.sample_ns) / static_cast<float>(state_.sample_iterations);
-  state_.round_ns += state_.sample_ns;
-  state_.sample_ns = state_.sample_iterations = 0;
-  state_.timed |= static_cast<uint8_t>(bit_of(variant));
-  if ((remaining() & ~VariantSet{state_.timed}) == 0) end_round();
+void VariantTrial::choose(int variant, int64_t review_at_ns) {
+  write_shared(state_.review_at_ns, review_at_ns);
+  write_shared(state_.chosen, variant + 1);
+  write_shared(state_.wanted, 0);
 }
 
-void VariantTrial::end_round() {
+void VariantTrial::record(int variant, int64_t ns, int64_t iterations, bool held_trials, int64_t now_ns) {
+  if_free(state_, [&] {
+    if (variant != wanted()) return;
+    write_shared(state_.last_each_ns, static_cast<float>(ns) / static_cast<float>(iterations));
+    if (held_trials && ns < kLongRoundNs && ++state_.discards < kMostDiscards) return;
+    state_.sample_ns += ns;
+    state_.sample_iterations += iterations;
+    if (state_.sample_ns < kSampleNs) return;
+    state_.each_ns[state_.round][variant] =
+        static_cast<float>(state_.sample_ns) / static_cast<float>(state_.sample_iterations);
+    state_.spent_ns += state_.sample_ns;
+    state_.sample_ns = state_.sample_iterations = 0;
+    state_.timed |= static_cast<uint8_t>(bit_of(variant));
+    if (state_.timed == state_.remaining) return end_round(now_ns);
+    want_next();
+  });
+}
+
+void VariantTrial::end_round(int64_t now_ns) {
   const size_t rounds = ++state_.round;
   // A variant's times over the leader's of the same round, least first.
   const auto ratios = [&](int variant, int leader) {
@@ -90,58 +111,25 @@ void VariantTrial::end_round() {
     }
     return sorted;
   };
-  int leader = std::countr_zero(remaining());
+  const auto remains = [&](int variant) { return (state_.remaining & bit_of(variant)) != 0; };
+  int leader = std::countr_zero(state_.remaining);
   for (int variant = leader + 1; variant < FUTHARK_RT_VARIANTS; ++variant)
-    if ((remaining() & bit_of(variant)) != 0 && ratios(variant, leader)[rounds / 2] < 0.98F) leader = variant;
+    if (remains(variant) && ratios(variant, leader)[rounds / 2] < 0.97F) leader = variant;
 
   // One sample is never enough: the thread may have been pre-empted.
-  const float far_behind = rounds > 2 ? 1.3F : 2.0F;
-  const size_t least_rounds = state_.round_ns > kLongRoundNs ? 2 : 3;
-  for (int variant = 0; variant < FUTHARK_RT_VARIANTS && rounds >= least_rounds; ++variant)
-    if ((remaining() & bit_of(variant)) != 0 && ratios(variant, leader)[0] > far_behind)
-      state_.dropped |= static_cast<uint8_t>(bit_of(variant));
+  const bool is_dear = state_.spent_ns > kLongRoundNs * static_cast<int64_t>(rounds);
+  for (int variant = 0; variant < FUTHARK_RT_VARIANTS && rounds >= (is_dear ? 2U : 4U); ++variant)
+    if (remains(variant) && ratios(variant, leader)[rounds / 5] > 1.25F)
+      state_.remaining &= static_cast<uint8_t>(~bit_of(variant));
   state_.timed = 0;
-  state_.round_ns = 0;
-  store_variant(state_.leader, leader);
-  if (rounds == FUTHARK_RT_TRIAL_ROUNDS || std::has_single_bit(remaining()))
-    store_variant(state_.chosen, leader);
-}
+  if (rounds < (is_dear ? 5 : FUTHARK_RT_TRIAL_ROUNDS) && !std::has_single_bit(state_.remaining))
+    return want_next();
 
-int try_variants(futhark_rt_trial& trial, const futhark_rt_variant* variants, VariantSet candidates,
-                 VariantSet throttling, int64_t grain, void* variables, int64_t begin, int64_t end) noexcept {
-  FUTHARK_RT_INVARIANT(candidates != 0 && grain > 0);
-  if (std::has_single_bit(candidates)) store_variant(trial.chosen, last_of(candidates));
-  const std::atomic_ref busy(trial.busy);
-  const bool times =
-      busy.load(std::memory_order_relaxed) == 0 && busy.exchange(1, std::memory_order_acquire) == 0;
-  int64_t slice = std::max<int64_t>((end - begin) / kSlicesPerCall / grain, 1) * grain;
-  const bool weighs_pauses = times && (throttling & candidates) != 0;
-  const int64_t pause_ns = weighs_pauses ? now_ns() - trial.last_call_end_ns : 0;
-  const int64_t iterations = end - begin;
-  int result = 0;
-  for (int64_t stop = 0; begin < end && result == 0; begin = stop) {
-    const int chosen = load_variant(trial.chosen);
-    stop = chosen >= 0 || end - begin < 2 * slice ? end : begin + slice;
-    if (chosen >= 0 || !times) {
-      const int leader = chosen >= 0 ? chosen : load_variant(trial.leader);
-      result = variants[leader >= 0 ? leader : last_of(candidates)](variables, begin, stop);
-      continue;
-    }
-    // A recursive function may come back to this loop, and finds the trial busy.
-    VariantTrial timed(trial, candidates);
-    const int64_t began = now_ns();
-    const int variant = timed.next();
-    result = variants[variant](variables, begin, stop);
-    const int64_t ns = now_ns() - began;
-    const int64_t slices = iterations / (stop - begin);
-    const bool throttles = (throttling & bit_of(variant)) != 0;
-    if (result == 0)
-      timed.record(throttles ? with_throttling(ns * slices, pause_ns) / slices : ns, stop - begin);
-    if (ns > 2 * kLongSliceNs) slice = std::max<int64_t>(slice / (ns / kLongSliceNs) / grain, 1) * grain;
-  }
-  if (weighs_pauses) trial.last_call_end_ns = now_ns();
-  if (times) busy.store(0, std::memory_order_release);
-  return result;
+  state_.repeats = static_cast<uint8_t>(
+      state_.last_winner == leader + 1 ? std::min(state_.repeats + 1, kMostDoublings) : 0);
+  state_.last_winner = static_cast<uint8_t>(leader + 1);
+  write_shared(state_.last_each_ns, state_.each_ns[rounds - 1][leader]);
+  choose(leader, now_ns + std::max(kFirstReviewNs << state_.repeats, kReviewOverTrial * state_.spent_ns));
 }
 
 }  // namespace futhark_rt::core

@@ -2,45 +2,53 @@
 //
 // A round times each variant once, on neighbouring slices or calls. Times are compared only within a round,
 // so work that drifts does not mislead, and the median over the rounds ignores a page fault or a pre-emption.
+// The choice is reviewed later, and less often each time that it stands.
 #pragma once
 
 #include <futhark_rt/glue/loop_calls.h>
 
+#include <array>
 #include <string_view>
 
 namespace futhark_rt::core {
 
 using VariantSet = unsigned;  // a bit for each
 
-// Those that the copy kernels' instruction set, `isa`, implies that the CPU can run.
+constexpr VariantSet bit_of(int variant) { return 1U << variant; }
+
+inline constexpr std::array<std::string_view, FUTHARK_RT_VARIANTS> kVariantNames{
+    "plain", "avx2", "avx512", "lanes", "wide_lanes", "tiles", "wide_tiles", "copies"};
+
+// Those that are worth running on a CPU whose copy kernels have the instruction set `isa`.
 VariantSet runnable_variants(std::string_view isa);
-// Those that lower the clock of such a CPU, and so slow the code around them too.
-VariantSet throttling_variants(std::string_view isa);
-// Those that a list of names, such as the key adapt_force, has.
-VariantSet named_variants(std::string_view names);
 
-// What a run of a throttling variant costs in all, if other code then runs for `pause_ns` before the next.
-int64_t with_throttling(int64_t ns, int64_t pause_ns);
-
+// A view of the state that generated code holds. Any thread may use it, and none ever waits.
 class VariantTrial {
  public:
-  VariantTrial(futhark_rt_trial& state, VariantSet candidates) : state_(state), candidates_(candidates) {}
+  static constexpr int kNone = -1;
+  static constexpr int64_t kSampleNs = 20'000;
 
-  // The variant to time next.
-  int next() const;
-  // Adds a run of that variant. This may end the trial.
-  void record(int64_t ns, int64_t iterations);
+  explicit VariantTrial(futhark_rt_trial& state) : state_(state) {}
+
+  // kNone until the trial is over.
+  int chosen() const;
+  // The variant to time next, or kNone if no trial is under way.
+  int wanted() const;
+  // Of the latest sample, or 0.
+  float each_ns() const;
+  bool is_due(int64_t now_ns) const;
+
+  void start(VariantSet candidates);
+  // Adds a run of `variant`, which may end the trial. A run that held other trials is not what it will be
+  // later, so it counts only once there have been many such.
+  void record(int variant, int64_t ns, int64_t iterations, bool held_trials, int64_t now_ns);
 
  private:
-  VariantSet remaining() const { return candidates_ & ~VariantSet{state_.dropped}; }
-  void end_round();
+  void end_round(int64_t now_ns);
+  void choose(int variant, int64_t review_at_ns);
+  void want_next();
 
   futhark_rt_trial& state_;
-  VariantSet candidates_;
 };
-
-// As futhark_rt_try_variants(), among `candidates`.
-int try_variants(futhark_rt_trial& trial, const futhark_rt_variant* variants, VariantSet candidates,
-                 VariantSet throttling, int64_t grain, void* variables, int64_t begin, int64_t end) noexcept;
 
 }  // namespace futhark_rt::core

@@ -203,6 +203,13 @@ PoolStats BlockPool::stats() const {
   return {peak_requested_, hits_, misses_, spill_ != nullptr ? spill_->peak_bytes() : 0};
 }
 
+int64_t BlockPool::capacity_of(Handle memory) {
+  if (is_inherited()) return 0;
+  const std::lock_guard lock(mutex_);
+  const auto found = live_.find(memory);
+  return found != live_.end() ? found->second : 0;
+}
+
 void BlockPool::clear() noexcept {
   if (is_inherited()) return;
   drop_idle_blocks();

@@ -64,6 +64,8 @@ class BlockPool {
     free_counted(memory, bytes);
   }
   void clear() noexcept;
+  // Of the pooled block in use that starts there, or 0.
+  int64_t capacity_of(Handle memory);
   // Takes no lock, which a thread may hold while it waits for the device.
   PoolStats stats() const;
 

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
+
 #include "core/error.hpp"
 
 namespace futhark_rt::core {
@@ -83,6 +85,29 @@ Handle HostPages::grow(Handle memory, int64_t bytes, int64_t wanted) {
   if (start == MAP_FAILED) return 0;
   if (whole > size) munmap(static_cast<std::byte*>(start) + size, whole - size);
   return reinterpret_cast<Handle>(start) + old.offset;
+}
+
+bool HostPages::clear_if_sparse(Handle memory, int64_t capacity, int64_t bytes) {
+  constexpr size_t kProbes = 32;
+  const auto page = static_cast<size_t>(getpagesize());
+  const Handle first = rounded(memory, page);
+  const Handle end = memory + static_cast<size_t>(bytes);
+  const size_t pages = (end - first) / page;
+  const auto at = [](Handle address) { return reinterpret_cast<void*>(address); };
+  size_t resident = 0;
+  for (size_t i = 0; i < kProbes; ++i) {
+    unsigned char state = 1;
+    mincore(at(first + pages * i / kProbes * page), page, &state);
+    resident += state & 1U;
+  }
+  // The advice covers all of the mapping, which grow() could not move if it were split.
+  const Mapping mapping(memory, capacity);
+  const bool is_sparse = resident < kProbes / 4;
+  madvise(mapping.start, mapping.size, is_sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  if (!is_sparse || madvise(at(first), pages * page, MADV_DONTNEED) != 0) return false;
+  std::memset(at(memory), 0, first - memory);
+  std::memset(at(first + pages * page), 0, end - first - pages * page);
+  return true;
 }
 
 void HostPages::trim_heap() {

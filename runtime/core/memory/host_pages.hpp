@@ -14,6 +14,10 @@ class HostPages final : public MemorySource {
   void release(Handle memory, int64_t bytes) noexcept override;
   Handle grow(Handle memory, int64_t bytes, int64_t wanted) override;
 
+  // Zeroes the first `bytes` of one of these blocks by dropping its pages, unless many of them are resident.
+  // Returns whether it did.
+  static bool clear_if_sparse(Handle memory, int64_t capacity, int64_t bytes);
+
   // Asks malloc to give back what it holds idle.
   static void trim_heap();
 

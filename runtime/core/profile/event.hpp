@@ -52,7 +52,12 @@ struct SpanDetails {
   int64_t device_length;  // without the gaps between its operations
 };
 
-using Details = std::variant<CopyDetails, LaunchDetails, SpanDetails>;
+// Of a loop on the host.
+struct LoopDetails {
+  std::string variant;  // those that ran in it, joined by '+'
+};
+
+using Details = std::variant<CopyDetails, LaunchDetails, SpanDetails, LoopDetails>;
 
 // Where device work came from. Reading the clock at each launch would cost too much, so `after` is when that
 // thread last began or ended a span, or allocated or freed memory.

@@ -45,6 +45,8 @@ std::string details_of(const Event& event, int64_t origin) {
   if (const auto* copy = std::get_if<CopyDetails>(event.details.get())) return details_of(*copy);
   if (const auto* launch = std::get_if<LaunchDetails>(event.details.get()))
     return details_of(*launch, event.name);
+  if (const auto* loop = std::get_if<LoopDetails>(event.details.get()))
+    return fmt::format(R"({{"variant":{}}})", json_string(loop->variant));
   const auto& span = std::get<SpanDetails>(*event.details);
   return fmt::format(R"({{"host_duration":{},"device_duration":{},"device_start":{},"device_end":{}}})",
                      microseconds(span.host_length), microseconds(span.device_length),

@@ -25,49 +25,80 @@ TEST_CASE("moves go to the engine only if their order cannot matter", "[core]") 
   CHECK_FALSE(are_independent(std::array{move(16, rows, 0), move(31, rows, 0)}));
 }
 
+namespace {
+
+constexpr VariantSet kThreeVariants =
+    bit_of(FUTHARK_RT_VARIANT_PLAIN) | bit_of(FUTHARK_RT_VARIANT_AVX2) | bit_of(FUTHARK_RT_VARIANT_LANES);
+
+// Runs a trial to its end, with work that drifts and one sample of the fastest that is disturbed.
+void hold_trial(VariantTrial& trial, int fastest, int64_t now_ns) {
+  trial.start(kThreeVariants);
+  bool disturbed = false;
+  for (int64_t step = 0; trial.chosen() == VariantTrial::kNone; ++step) {
+    const bool is_fastest = trial.wanted() == fastest;
+    trial.record(trial.wanted(),
+                 (is_fastest ? 40'000 : 50'000) + 500 * step + (is_fastest && !disturbed ? 500'000 : 0), 10,
+                 false, now_ns);
+    disturbed = disturbed || is_fastest;
+  }
+}
+
+}  // namespace
+
 TEST_CASE("a trial keeps the fastest variant, despite drift and one disturbed sample", "[core]") {
   const int fastest = GENERATE(0, 1, 3);
   futhark_rt_trial state{};
-  VariantTrial trial(state, named_variants("plain,avx2 lanes"));
-  bool disturbed = false;
-  for (int64_t step = 0; state.chosen == 0; ++step) {
-    const bool is_fastest = trial.next() == fastest;
-    trial.record((is_fastest ? 8000 : 10'000) + 200 * step + (is_fastest && !disturbed ? 100'000 : 0), 10);
-    disturbed = disturbed || is_fastest;
-  }
-  CHECK(state.chosen == fastest + 1);
+  VariantTrial trial(state);
+  hold_trial(trial, fastest, 0);
+  CHECK(trial.chosen() == fastest);
 }
 
-TEST_CASE("a trial runs each iteration once, in order, and stops at a failure", "[core]") {
-  using Seen = std::vector<int64_t>;
-  const futhark_rt_variant visit = [](void* seen, int64_t begin, int64_t end) {
-    for (; begin < end && begin != 9000; ++begin) static_cast<Seen*>(seen)->push_back(begin);
-    return begin == end ? 0 : 7;
-  };
-  const std::array variants{visit, visit};
-  const int64_t end = GENERATE(6, 1000, 20'000);
+TEST_CASE("a choice is reviewed, and less often while it stands", "[core]") {
   futhark_rt_trial state{};
-  Seen seen;
-  CHECK(try_variants(state, variants.data(), 3, 2, 16, &seen, 5, end) == (end > 9000 ? 7 : 0));
-  Seen expected(static_cast<size_t>(std::min<int64_t>(end, 9000) - 5));
+  VariantTrial trial(state);
+  hold_trial(trial, 3, 0);
+  const int64_t first_wait = state.review_at_ns;
+  CHECK((!trial.is_due(first_wait - 1) && trial.is_due(first_wait)));
+  hold_trial(trial, 3, 0);
+  CHECK(state.review_at_ns > first_wait);
+  hold_trial(trial, 0, 0);
+  CHECK(trial.chosen() == 0);
+  CHECK(state.review_at_ns == first_wait);
+}
+
+TEST_CASE("variants and the plain loop together run each iteration once, in order", "[core]") {
+  struct Variables {
+    futhark_rt_run run;
+    std::vector<int64_t> seen;
+  };
+  // It does blocks of 8, and gives up at each multiple of 1,000.
+  const futhark_rt_variant in_blocks = [](futhark_rt_run* run) {
+    for (; run->next + 8 <= run->stop && (run->next + 8) / 1000 == run->next / 1000; run->next += 8)
+      for (int i = 0; i < 8; ++i) reinterpret_cast<Variables*>(run)->seen.push_back(run->next + i);
+    run->stop = std::min(run->stop, run->next + 3);
+  };
+  futhark_rt_loop loop{};
+  loop.variants[FUTHARK_RT_VARIANT_AVX2] = in_blocks;
+  loop.least[FUTHARK_RT_VARIANT_AVX2] = 8;
+  futhark_rt::Context context;
+  futhark_rt_trial state{};
+  const int64_t end = GENERATE(6, 1000, 200'000);
+  Variables all{{5, 5, end, context.get(), &loop, &state, 1, -1, 0, {}}, {}};
+  for (bool more = true; more;) {
+    more = futhark_rt_advance(&all.run);
+    for (int64_t i = all.run.next; i < all.run.stop; ++i) all.seen.push_back(i);
+  }
+  std::vector<int64_t> expected(static_cast<size_t>(end - 5));
   std::iota(expected.begin(), expected.end(), 5);
-  CHECK(seen == expected);
+  CHECK(all.seen == expected);
 }
 
-TEST_CASE("a variant that lowers the clock must make up for the code around it", "[core]") {
-  CHECK(throttling_variants("avx512") == named_variants("avx512 wide_lanes"));
-  CHECK(throttling_variants("avx512vbmi") == 0);
-  CHECK(throttling_variants("avx2") == 0);
-  // Twice as fast pays in a loop that is most of the work, and not in one that is a little of it.
-  CHECK(with_throttling(5'000, 1'000) < 10'000);
-  CHECK(with_throttling(5'000, 100'000) > 10'000);
-  // The clock soon recovers, so a long loop pays however rarely it runs.
-  CHECK(with_throttling(5'000'000, 1'000'000'000) < 10'000'000);
-}
-
-TEST_CASE("only the variants that the CPU can run are tried", "[core]") {
-  CHECK(runnable_variants("sse2") == named_variants("plain"));
-  CHECK(runnable_variants("neon") == named_variants("plain lanes"));
-  CHECK(runnable_variants("avx2") == named_variants("plain avx2 lanes"));
-  CHECK(runnable_variants("avx512") == named_variants("plain avx2 avx512 lanes wide_lanes"));
+TEST_CASE("only the variants that are worth running on the CPU are tried", "[core]") {
+  const auto runs = [](std::string_view isa, int variant) {
+    return (runnable_variants(isa) & bit_of(variant)) != 0;
+  };
+  CHECK(!runs("sse4", FUTHARK_RT_VARIANT_LANES));
+  CHECK(runs("neon", FUTHARK_RT_VARIANT_LANES));
+  CHECK((runs("avx512", FUTHARK_RT_VARIANT_LANES) && !runs("avx512", FUTHARK_RT_VARIANT_WIDE_LANES)));
+  CHECK(runs("avx512vbmi", FUTHARK_RT_VARIANT_WIDE_LANES));
 }

@@ -1,0 +1,145 @@
+#include "core/loops/run.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "core/forced.hpp"
+#include "core/loops/float_state.hpp"
+#include "core/services.hpp"
+
+namespace futhark_rt::core {
+namespace {
+
+// A plain loop that is over sooner would notice being asked about.
+constexpr float kShortRunNs = 2'000;
+constexpr int kMostPatience = 20;
+
+struct ThreadNotes {
+  uint32_t samples = 0;
+  uint32_t dice = 0;
+  VariantSet ran = 0;
+};
+thread_local ThreadNotes thread_notes;
+
+VariantSet candidates_among(Services& services, VariantSet built) {
+  constexpr VariantSet kPlain = bit_of(FUTHARK_RT_VARIANT_PLAIN);
+  if (!services.settings().adapt) return kPlain;
+  const VariantSet candidates = (built | kPlain) & runnable_variants(services.host_kernels().name);
+  for (int variant = FUTHARK_RT_VARIANTS - 1; variant >= 0; --variant)
+    if ((candidates & bit_of(variant)) != 0 && is_forced(services.settings(), kVariantNames[variant]))
+      return bit_of(variant);
+  return candidates;
+}
+
+bool is_review_due(const VariantTrial& trial, int64_t iterations, ThreadNotes& notes) {
+  const bool is_long = trial.each_ns() * static_cast<float>(iterations) > 5 * kShortRunNs;
+  if (!is_long) notes.dice = notes.dice * 1664525 + 1013904223;
+  return (is_long || notes.dice >> 26 == 0) && trial.is_due(now_ns());
+}
+
+VariantSet built_for(const futhark_rt_loop& loop) {
+  VariantSet built = 0;
+  for (int variant = 0; variant < FUTHARK_RT_VARIANTS; ++variant)
+    if (loop.variants[variant] != nullptr) built |= bit_of(variant);
+  return built;
+}
+
+void begin_slice(Services& services, futhark_rt_run& run) {
+  const VariantTrial trial(*run.trial);
+  const int64_t left = run.end - run.next;
+  ThreadNotes& notes = thread_notes;
+  run.slice_end = run.end;
+  run.patience = 0;
+  run.sample.trial = nullptr;
+  run.sample.variant = trial.chosen();
+  if (run.sample.variant > FUTHARK_RT_VARIANT_PLAIN && !is_review_due(trial, left, notes)) {
+    notes.ran |= bit_of(run.sample.variant);
+    return;
+  }
+  const int variant = pick_variant(services, *run.trial, built_for(*run.loop), run.sample);
+  if (run.sample.trial == nullptr) {
+    if (trial.chosen() == FUTHARK_RT_VARIANT_PLAIN &&
+        trial.each_ns() * static_cast<float>(left) < kShortRunNs)
+      std::atomic_ref(run.trial->plain_in_call).store(run.call, std::memory_order_relaxed);
+    return;
+  }
+  const int64_t grain = std::max(run.loop->least[variant], 1);
+  const auto fitting =
+      static_cast<int64_t>(trial.each_ns() > 0 ? VariantTrial::kSampleNs / trial.each_ns() : 0);
+  const int64_t slice = (fitting / grain + 1) * grain;
+  // What is left over should be enough for any variant.
+  const int64_t widest = *std::max_element(std::begin(run.loop->least), std::end(run.loop->least));
+  if (left >= slice + (fitting > 0 ? widest : 0)) run.slice_end = run.next + slice;
+  begin_sample(run.sample, run.slice_end - run.next);
+}
+
+void run_variant(futhark_rt_run& run) {
+  const futhark_rt_variant variant = run.loop->variants[run.sample.variant];
+  if (!run.loop->computes_aside) return variant(&run);
+  const FloatState before;
+  if (!before.is_default()) return;
+  variant(&run);
+  before.restore_flags();
+}
+
+}  // namespace
+
+int pick_variant(Services& services, futhark_rt_trial& state, VariantSet built,
+                 futhark_rt_sample& sample) noexcept {
+  VariantTrial trial(state);
+  if (trial.wanted() == VariantTrial::kNone && trial.is_due(now_ns()))
+    trial.start(candidates_among(services, built));
+  const int wanted = trial.wanted();
+  sample.trial = wanted != VariantTrial::kNone ? &state : nullptr;
+  // Neither is set while another thread starts the trial.
+  sample.variant = std::max({wanted != VariantTrial::kNone ? wanted : trial.chosen(), 0});
+  if (sample.trial == nullptr) thread_notes.ran |= bit_of(sample.variant);
+  return sample.variant;
+}
+
+void begin_sample(futhark_rt_sample& sample, int64_t iterations) noexcept {
+  sample.iterations = iterations;
+  sample.inner_samples = thread_notes.samples;
+  sample.began_ns = now_ns();
+}
+
+void end_sample(futhark_rt_sample& sample) noexcept {
+  const int64_t now = now_ns();
+  const bool held_trials = thread_notes.samples++ != sample.inner_samples;
+  VariantTrial(*std::exchange(sample.trial, nullptr))
+      .record(sample.variant, now - sample.began_ns, sample.iterations, held_trials, now);
+}
+
+bool advance(Services& services, futhark_rt_run& run) noexcept {
+  run.next = run.stop;
+  if (run.patience < 0) begin_slice(services, run);
+  for (;;) {
+    if (run.next == run.slice_end) {
+      if (run.sample.trial != nullptr) end_sample(run.sample);
+      if (run.next == run.end) return false;
+      begin_slice(services, run);
+    }
+    const int64_t first = run.next;
+    run.stop = run.slice_end;
+    if (run.sample.variant != FUTHARK_RT_VARIANT_PLAIN &&
+        run.stop - first >= run.loop->least[run.sample.variant])
+      run_variant(run);
+    if (run.next == run.slice_end) continue;
+    // A variant that keeps giving up is asked less and less often.
+    run.patience = run.next == first ? std::min(run.patience + 1, kMostPatience) : 0;
+    run.stop = std::min(std::max(run.stop, run.next + (int64_t{1} << run.patience) / 4), run.slice_end);
+    return run.stop != run.end || run.sample.trial != nullptr;
+  }
+}
+
+std::string take_variants_run() {
+  const VariantSet ran = std::exchange(thread_notes.ran, 0);
+  std::string names;
+  for (int variant = FUTHARK_RT_VARIANT_PLAIN + 1; variant < FUTHARK_RT_VARIANTS; ++variant)
+    if ((ran & bit_of(variant)) != 0) names.append(names.empty() ? "" : "+").append(kVariantNames[variant]);
+  return names;
+}
+
+}  // namespace futhark_rt::core

@@ -1,0 +1,7 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+add_library(futhark_rt_cpu_passes STATIC ${sources})
+target_link_libraries(futhark_rt_cpu_passes PUBLIC futhark_rt_ir)
+futhark_rt_unity(futhark_rt_cpu_passes)
+if(FUTHARK_RT_QUICK_COMMAND)
+  target_compile_options(futhark_rt_cpu_passes PRIVATE -Og)
+endif()

@@ -1,0 +1,38 @@
+// Operations on the values of a block. Each gives the plain loop's bits in the active lanes, or gives up.
+#pragma once
+
+#include "passes/cpu/lanes/writer.hpp"
+
+namespace futhark_rt::passes::cpu {
+
+// The operation of `e` on these operands. With `guesses`, a comparison of linear values is assumed to come
+// out the same in all lanes.
+Value apply(Writer& w, const ir::Expr& e, std::vector<Value> operands, bool guesses);
+
+// ---- conversions.cpp ----
+Value convert(Writer& w, const Value& v, ir::Scalar to);
+Value reinterpret(Writer& w, const Value& v, ir::Scalar to);
+// A 64-bit integer in lanes of 4 bytes.
+std::vector<ir::Expr> as_narrow(Writer& w, const Value& v);
+// Brings lanes of 4 bytes back into the range of a smaller type.
+Value wrapped(Writer& w, const Value& v);
+
+// ---- linear.cpp: integers that are linear or uniform. It keeps them so by guessing that the block has no
+// border in it, such as the edge of a stencil or the end of a row. Nothing if the result varies. ----
+std::optional<Value> apply_to_linear(Writer& w, const ir::Operation& operation,
+                                     const std::vector<Value>& operands, bool guesses);
+// The value of the last lane. Gives up if the lanes wrap round in `type`.
+ir::Expr last_lane(Writer& w, const Value& v, ir::Scalar type);
+
+// ---- memory.cpp. With `is_own`, each lane has a copy of the memory, interleaved with the others'. ----
+struct Place {
+  ir::Expr memory;  // an unsigned char *
+  ir::Scalar type;
+  Value index;
+  bool is_own = false;
+};
+Value load_from(Writer& w, const Place& place);
+// The value has the place's type. This never gives up.
+void store_to(Writer& w, const Place& place, const Value& v);
+
+}  // namespace futhark_rt::passes::cpu

@@ -1,0 +1,21 @@
+// A copy of a loop in the few forms that the rest of the pass knows. Calls are written out and copies become
+// loops; no block stands alone; checks have no body; and what nothing uses is gone.
+#pragma once
+
+#include "passes/cpu/program.hpp"
+
+namespace futhark_rt::passes::cpu {
+
+struct SimpleLoop {
+  ir::Stmt loop;
+  std::vector<ir::Stmt> constants;  // declarations from `ctx->constants`, which a callee made
+};
+
+// `live` are the variables that it assigns and later code reads. Throws Refusal.
+SimpleLoop simplify(const ir::Stmt& loop, const ir::VarSet& live, const Program& program);
+
+// Gives each variable that `stmt` declares a new one of its own, and replaces the uses of `renamed` and of
+// these.
+void rename_variables(ir::Stmt& stmt, ir::VarMap<ir::Var>& renamed, std::string_view suffix);
+
+}  // namespace futhark_rt::passes::cpu

@@ -1,0 +1,79 @@
+// Turns the statements of a plain loop into those of a block of lanes, with branches and loops under masks.
+#pragma once
+
+#include "passes/cpu/lanes/operations.hpp"
+#include "passes/cpu/lanes/plan.hpp"
+
+namespace futhark_rt::passes::cpu {
+
+// How each variable that is assigned more than once is held. A translation widens these as it finds that it
+// must, and has to be done again if it did.
+struct Storage {
+  struct Slot {
+    Value like;  // only its shape, its constant stride if it has one, and its flags count
+    bool is_set = false;
+  };
+
+  ir::VarMap<Slot> slots;
+  bool has_grown = false;
+};
+
+class Translator {
+ public:
+  Translator(Writer& writer, const Plan& plan, Storage& storage);
+
+  // For a variable from outside the statements.
+  void bind(const ir::Var& variable, Value value) { values_[variable] = std::move(value); }
+  // The same, for one that they assign.
+  void declare(const ir::Var& variable, const std::optional<Value>& value);
+  Value value_of(const ir::Var& variable);
+  // Each lane is to have its own copy of this memory, at that address.
+  void bind_own(const ir::Var& memory, ir::Expr address);
+
+  // Leaves out the last stores in place, which finish_head() writes.
+  void translate_head(const ir::Stmt& head);
+  void finish_head();
+  // From here on, the head's variables stand for their values in the lane that `lane` will name.
+  void enter_tail(const ir::Var& lane);
+  void translate(const ir::Stmt& s);
+  Value evaluate(const ir::Expr& e);
+
+  // Whether to guess that comparisons of indices come out the same throughout a block, where no check needs
+  // it.
+  bool guesses_borders = true;
+
+ private:
+  struct Held {
+    Value value;
+    int mask_depth;
+    int loop_depth;
+    bool is_assigned;
+  };
+
+  void define(const ir::Stmt& s);
+  void assign(const ir::Var& variable, const Value& value);
+  Value snapshot(const Value& v);
+  Place place_of(const ir::Expr& load);
+  void store(const ir::Stmt& s);
+  void branch(const ir::Stmt& s);
+  void masked(const Value& condition, const ir::Stmt& body);
+  void loop(const ir::Stmt& s);
+  void masked_loop(const ir::Stmt& s, const std::function<Value()>& goes_on, std::optional<ir::Stmt> step);
+
+  Writer& w_;
+  const Plan& plan_;
+  Storage& storage_;
+  ir::VarSet sole_;     // set just once
+  ir::VarSet checked_;  // the conditions that checks are made of
+  ir::VarSet own_;
+  ir::VarMap<Value> values_;
+  ir::VarMap<Held> held_;
+  std::set<const ir::Stmt*> last_stores_;  // that wait for the end of the head
+  std::vector<std::pair<Place, Value>> waiting_;
+  ir::Var lane_;  // in the tail
+  int mask_depth_ = 0;
+  int loop_depth_ = 0;
+  bool is_for_check_ = false;
+};
+
+}  // namespace futhark_rt::passes::cpu

@@ -1,0 +1,260 @@
+#include "passes/cpu/lanes/variant.hpp"
+
+#include <algorithm>
+
+#include "ir/build.hpp"
+#include "ir/parse.hpp"
+#include "ir/usage.hpp"
+#include "ir/walk.hpp"
+#include "passes/cpu/lanes/translate.hpp"
+
+namespace futhark_rt::passes::cpu {
+namespace {
+
+using namespace ir;
+
+// Masks are kept as wide as most of the values that they choose between.
+int mask_bytes_for(const Plan& plan) {
+  int wide = 0;
+  each_stmt(plan.head, [&](const Stmt& s) {
+    const Scalar type = s.defined() ? s.defined()->type.value() : Scalar::none;
+    if (is_real(type) || (s.kind == Stmt::Kind::assign && is_integer(type)))
+      wide += bytes_of(type) == 8 ? 1 : -1;
+  });
+  return wide > 0 ? 8 : 4;
+}
+
+class VariantWriter {
+ public:
+  VariantWriter(const Plan& plan, const Recipe& recipe, Storage& storage)
+      : plan_(plan), recipe_(recipe), w_(recipe.width), translator_(w_, plan, storage) {
+    w_.mask_bytes = mask_bytes_for(plan);
+    w_.avoids_guesses = !recipe.guesses_rows;
+    translator_.guesses_borders = recipe.guesses_borders;
+  }
+
+  Variant write(const std::vector<Expr>& conditions) {
+    Stmt body = w_.collect([&] {
+      read_variables();
+      for (const auto* all : {&plan_.aliasing, &plan_.separation, &conditions})
+        for (const Expr& condition : *all) w_.add(quote("if (!$0) return;", {in_variant(condition)}));
+      w_.weighted(0, [&] { start_folds(); });
+      allocate_scratch();
+      write_blocks();
+      w_.weighted(0, [&] { finish(); });
+    });
+    return {std::move(body), w_.cycles() / recipe_.width.lanes(), w_.computes_aside || !conditions.empty(),
+            w_.has_guessed_rows};
+  }
+
+ private:
+  static Expr member_for(const Var& variable) { return member(symbol("all"), "->" + variable->name); }
+
+  Expr in_variant(Expr e) {
+    rewrite_exprs(e, [&](Expr& part) {
+      if (part.variable) part = translator_.value_of(part.variable).first;
+    });
+    return e;
+  }
+
+  void read(const Var& variable, Expr from) {
+    const Scalar type = variable->type.value();
+    const Var copy = new_variable(variable->name, type == Scalar::none ? "unsigned char *" : c_name(type));
+    w_.add(declare(copy, std::move(from)));
+    translator_.bind(variable, uniform(type, use(copy)));
+    copies_[variable] = copy;
+  }
+
+  void read_variables() {
+    w_.add(declare(new_variable("all", "futhark_rt_variables_t *"),
+                   quote_expr("(futhark_rt_variables_t *) run")));
+    w_.add(declare(new_variable("width", "const int64_t"), w_.lanes()));
+    for (const Var& variable : members_of(plan_)) read(variable, member_for(variable));
+    for (const Stmt& s : plan_.constants) {
+      const Expr constant = member(quote_expr("all->ctx->constants"), s.value->text);
+      read(s.variable, s.variable->type.is_block ? member(constant, ".mem") : constant);
+    }
+  }
+
+  void allocate_scratch() {
+    if (plan_.scratch.empty()) return;
+    std::vector<Expr> ends{integer(0)};
+    for (const auto& [memory, bytes] : plan_.scratch)
+      ends.push_back(w_.keep("int64_t", quote_expr("$0 + futhark_rt_glue_lane_bytes($1, width)",
+                                                   {ends.back(), in_variant(bytes)})));
+    scratch_ =
+        w_.keep("unsigned char *",
+                quote_expr("$0 <= FUTHARK_RT_GLUE_MOST_LANE_BYTES ? malloc($0 + 64) : NULL", {ends.back()}));
+    w_.add(quote("if ($0 == NULL) return;", {*scratch_}));
+    size_t i = 0;
+    for (const auto& [memory, bytes] : plan_.scratch)
+      translator_.bind_own(memory, w_.keep("unsigned char *", quote_expr("$0 + -(uintptr_t) $0 % 64 + $1",
+                                                                         {*scratch_, ends[i++]})));
+  }
+
+  // A real's fold has no open case while it meets no NaN and no -0.
+  Value is_open(const Value& v) {
+    if (!v.varies())
+      return uniform(Scalar::boolean, quote_expr("$0 != $0 || ($0 == 0 && signbit($0))", {v.first}));
+    return w_.vector(Scalar::boolean, v.lane_bytes, [&](size_t i) {
+      return w_.helper("is_tie_" + Writer::kind(v),
+                       {v.parts[i], w_.helper("splat_" + Writer::kind(v), {integer(0)})});
+    });
+  }
+
+  static bool counts_each_once(const Plan::Fold& fold) {
+    return fold.step.op() == Op::add || fold.step.op() == Op::bit_xor;
+  }
+
+  Value combine(const Plan::Fold& fold, const Value& a, const Value& b) {
+    if (!is_real(a.type)) return convert(w_, apply(w_, fold.step, {a, b}, false), a.type);
+    const Value takes_b =
+        apply(w_, binary(fold.step.op() == Op::min ? ">" : "<", fold.step.operands[0], fold.step.operands[1]),
+              {a, b}, false);
+    return a.varies() ? w_.blend(takes_b, b, a) : w_.scalar(a.type, select(takes_b.first, b.first, a.first));
+  }
+
+  void start_folds() {
+    for (const Plan::Fold& fold : plan_.folds) {
+      const Value start = translator_.value_of(fold.variable);
+      if (is_real(start.type)) w_.add(quote("if ($0) return;", {is_open(start).first}));
+      const Value all =
+          w_.spread(counts_each_once(fold) ? uniform(start.type, integer(0, start.type)) : start);
+      totals_.push_back(w_.vector(all.type, all.lane_bytes, [&](size_t i) { return all.parts[i]; }));
+    }
+  }
+
+  void write_head() {
+    const Scalar type = plan_.counter->type.value();
+    Value counter = w_.scalar(type, quote_expr("blocks.at"));
+    counter.shape = Value::Shape::linear;
+    counter.stride = integer(1, Scalar::i64);
+    counter.is_bounded = true;
+    translator_.bind(plan_.counter, counter);
+    const Usage usage(plan_.head);
+    for (const Var& variable : plan_.locals)
+      if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
+    for (const Var& variable : plan_.steady) translator_.declare(variable, translator_.value_of(variable));
+    translator_.translate_head(plan_.head);
+
+    for (const Var& variable : plan_.steady)
+      require_unchanged(translator_.value_of(variable), use(copies_.at(variable)));
+    std::vector<Value> operands;
+    for (const Plan::Fold& fold : plan_.folds) {
+      operands.push_back(w_.spread(translator_.evaluate(fold.step.operands[1])));
+      if (is_real(operands.back().type)) w_.give_up_if_any(is_open(operands.back()));
+    }
+    translator_.finish_head();
+    for (size_t k = 0; k < operands.size(); ++k) {
+      const Value total = combine(plan_.folds[k], totals_[k], operands[k]);
+      for (size_t i = 0; i < total.parts.size(); ++i) w_.add(assign(totals_[k].parts[i], total.parts[i]));
+    }
+  }
+
+  void require_unchanged(const Value& now, const Expr& before) {
+    const Value after = w_.spread(now);
+    const Value was = w_.spread(uniform(now.type, before), after.lane_bytes);
+    const std::string bits = Writer::kind(Scalar::i64, after.lane_bytes);
+    w_.give_up_if_any(w_.vector(Scalar::boolean, after.lane_bytes, [&](size_t i) {
+      return w_.as(bits, binary("!=", w_.as(bits, after.parts[i]), w_.as(bits, was.parts[i])));
+    }));
+  }
+
+  // A lane's carried values count only once it is sure to finish.
+  void write_tail() {
+    const Var lane = w_.variable("int64_t");
+    translator_.enter_tail(lane);
+    w_.leave = [&](const Expr&) {
+      return quote("{ blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)});
+    };
+    Stmt work;
+    w_.weighted(recipe_.width.lanes(), [&] {
+      work = w_.collect([&] {
+        const Usage usage(plan_.tail);
+        for (const Var& variable : plan_.locals)
+          if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
+        for (const Var& variable : plan_.carried)
+          translator_.declare(variable, uniform(variable->type.value(), use(copies_.at(variable))));
+        translator_.translate(plan_.tail);
+        for (const Var& variable : plan_.carried) w_.give_up_on_nan(translator_.value_of(variable));
+        for (const Var& variable : plan_.carried)
+          w_.add(assign(use(copies_.at(variable)), translator_.value_of(variable).first));
+        w_.charge(1);
+      });
+    });
+    w_.add(counted(lane, quote_expr("futhark_rt_glue_above(blocks.done - blocks.at)"), w_.lanes(),
+                   std::move(work)));
+  }
+
+  // Whether a block may overlap the one before. Its tail then skips the lanes that are done.
+  bool repeats() const {
+    const Usage head(plan_.head);
+    const Usage tail(plan_.tail);
+    VarSet touched = head.loaded;
+    touched.insert(head.stored.begin(), head.stored.end());
+    std::erase_if(touched, [&](const Var& memory) { return plan_.scratch.contains(memory); });
+    return !intersect(touched, plan_.in_place) && !intersect(touched, tail.stored) &&
+           std::none_of(plan_.folds.begin(), plan_.folds.end(), counts_each_once);
+  }
+
+  void write_blocks() {
+    w_.add(declare(new_variable("blocks", "futhark_rt_glue_blocks_t"),
+                   list("", {quote_expr("run->next"), quote_expr("run->next"), quote_expr("run->next"),
+                             quote_expr("run->stop")})));
+    w_.add(declare(new_variable("regular", "int64_t"), integer(0)));
+    w_.leave = [](Expr regular) { return quote("{ regular = $0; goto irregular; }", {std::move(regular)}); };
+    const Stmt work = w_.collect([&] {
+      write_head();
+      if (!plan_.tail.body.empty()) write_tail();
+    });
+    w_.add(quote(R"(again: while (blocks.at <= blocks.limit - width) { @0 blocks.at += width; }
+                    irregular: if (futhark_rt_glue_realign(&blocks, run, width, $0, regular)) goto again;)",
+                 {literal(repeats() ? "true" : "false")}, {work}));
+  }
+
+  void finish() {
+    for (size_t k = 0; k < totals_.size(); ++k) {
+      const Expr result = use(copies_.at(plan_.folds[k].variable));
+      w_.each_lane({totals_[k]}, [&](const Var&, std::vector<Expr> in) {
+        w_.add(assign(
+            result, combine(plan_.folds[k], uniform(totals_[k].type, result), uniform(totals_[k].type, in[0]))
+                        .first));
+      });
+    }
+    for (const Var& variable : results_of(plan_))
+      w_.add(assign(member_for(variable), use(copies_.at(variable))));
+    if (scratch_) w_.add(evaluate(call("free", {*scratch_})));
+  }
+
+  const Plan& plan_;
+  const Recipe& recipe_;
+  Writer w_;
+  Translator translator_;
+  VarMap<Var> copies_;
+  std::vector<Value> totals_;  // of each fold, lane by lane
+  std::optional<Expr> scratch_;
+};
+
+}  // namespace
+
+VarSet results_of(const Plan& plan) {
+  VarSet results = plan.carried;
+  for (const Plan::Fold& fold : plan.folds) results.insert(fold.variable);
+  return results;
+}
+
+VarSet members_of(const Plan& plan) {
+  VarSet members = results_of(plan);
+  members.insert(plan.inputs.begin(), plan.inputs.end());
+  members.insert(plan.steady.begin(), plan.steady.end());
+  return members;
+}
+
+Variant write_variant(const Plan& plan, const std::vector<Expr>& conditions, const Recipe& recipe) {
+  for (Storage storage;; storage.has_grown = false) {
+    Variant variant = VariantWriter(plan, recipe, storage).write(conditions);
+    if (!storage.has_grown) return variant;
+  }
+}
+
+}  // namespace futhark_rt::passes::cpu

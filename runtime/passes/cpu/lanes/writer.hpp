@@ -1,0 +1,104 @@
+// Collects the statements of a variant, and knows how values lie in registers. glue/vectors.h has the names.
+#pragma once
+
+#include <functional>
+
+#include "passes/cpu/lanes/value.hpp"
+
+namespace futhark_rt::passes::cpu {
+
+struct Width {
+  bool is_wide = false;  // AVX-512, and not AVX2 or NEON
+  int registers = 1;     // that a 32-bit value takes
+
+  // At most: NEON has half.
+  int lanes() const { return registers * (is_wide ? 16 : 8); }
+};
+
+class Writer {
+ public:
+  explicit Writer(Width width) : width_(width) {}
+
+  // ---- Statements ----
+  void add(ir::Stmt stmt);
+  // The statements that `write` adds, as a block.
+  ir::Stmt collect(const std::function<void()>& write);
+  // A new variable with that value.
+  ir::Expr keep(std::string_view type, ir::Expr value);
+  ir::Var variable(std::string_view type);
+  std::string label();
+  // What it writes runs so many times for each time that the code around it does.
+  void weighted(double times, const std::function<void()>& write);
+  void charge(double cycles) { cycles_ += cycles * frequency_; }
+  double cycles() const { return cycles_; }
+
+  // ---- Registers ----
+  // A name of vectors.h, as in name("splat_i32").
+  std::string name(std::string_view base) const;
+  ir::Expr helper(std::string_view base, std::vector<ir::Expr> arguments) const;
+  // The lanes of a block, and the number of the first lane of a part.
+  ir::Expr lanes() const;
+  ir::Expr first_lane(size_t part, int lane_bytes) const;
+  size_t part_count(int lane_bytes) const { return static_cast<size_t>(width_.registers * lane_bytes / 4); }
+  // As in "f32": the kind of register that holds a value.
+  static std::string kind(ir::Scalar type, int lane_bytes);
+  static std::string kind(const Value& v) { return kind(v.type, v.lane_bytes); }
+  // The same bits as a register of another kind.
+  ir::Expr as(std::string_view kind, ir::Expr part) const;
+
+  // ---- Values ----
+  Value scalar(ir::Scalar type, ir::Expr value);
+  // `part(i)` gives each register.
+  Value vector(ir::Scalar type, int lane_bytes, const std::function<ir::Expr(size_t)>& part);
+  // In registers. A mask gets lanes of `mask_bytes`, or keeps its own if that is 0.
+  Value spread(const Value& v, int mask_bytes = 0);
+  Value blend(const Value& mask, const Value& if_set, const Value& if_clear);
+  Value both(const Value& a, const Value& b);
+  Value inverse(const Value& mask);
+  // Integer lanes of 4 bytes to 8 and back.
+  ir::Expr half(const std::vector<ir::Expr>& parts, size_t i) const;
+  std::vector<ir::Expr> narrowed(const std::vector<ir::Expr>& parts);
+  // The value in the lane that the variable `lane` will name. What that needs is written now.
+  Value in_lane(const Value& v, const ir::Var& lane);
+  // Writes `body` for each active lane in turn, and gives it the operands' values there.
+  void each_lane(const std::vector<Value>& operands,
+                 const std::function<void(const ir::Var&, std::vector<ir::Expr>)>& body);
+  // Likewise, and gathers what `compute` gives.
+  Value by_lanes(ir::Scalar type, const std::vector<Value>& operands,
+                 const std::function<ir::Expr(std::vector<ir::Expr>)>& compute);
+  // An array of all the lanes of `copies` values, and its parts as places.
+  ir::Var lane_array(ir::Scalar type, int lane_bytes, int copies = 1);
+  ir::Expr part_of(const ir::Var& array, std::string_view kind, size_t part) const;
+
+  // ---- Masks, and giving up ----
+  std::optional<Value> mask;  // of the active lanes, unless all are
+  int mask_bytes = 4;         // what masks that are kept have
+  ir::Expr any(const Value& v) const;
+  // `regular` is as for futhark_rt_glue_realign().
+  void give_up_if(ir::Expr condition, std::optional<ir::Expr> regular = std::nullopt);
+  void give_up_if_any(const Value& condition);
+  // Before the bits of a real become visible.
+  void give_up_on_nan(const Value& v);
+  // How to leave the block. It is given the number of regular lanes.
+  std::function<ir::Stmt(ir::Expr)> leave;
+  int exits = 0;
+  bool has_overwritten = false;  // from then on, giving up throws Refusal
+  bool computes_aside = false;   // as in futhark_rt_loop
+  bool avoids_guesses = false;   // about rows, in case they are short
+  bool has_guessed_rows = false;
+
+ private:
+  Width width_;
+  std::vector<ir::Stmt> statements_;
+  int names_ = 0;
+  double frequency_ = 1;
+  double cycles_ = 0;
+};
+
+// Of a value that varies, or would if it were spread.
+int lane_bytes_of(ir::Scalar type);
+Value uniform(ir::Scalar type, ir::Expr value);
+// The stride, if it is a constant.
+std::optional<int64_t> step_of(const Value& v);
+
+}  // namespace futhark_rt::passes::cpu
