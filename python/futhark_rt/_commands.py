@@ -17,6 +17,8 @@ def _become(name: str) -> NoReturn:
 
 
 def tool() -> NoReturn:
+    if sys.argv[1:2] == ["package"]:
+        os.environ["PYTHON"] = sys.executable
     _become("futhark-rt")
 
 

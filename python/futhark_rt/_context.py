@@ -33,6 +33,7 @@ class Context:
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.sources: Sources | None = None
+        self.is_profiled = False
         if recipe.compiler is None:
             self.manifest = _read_manifest(recipe.path)
             contents = recipe.path.read_bytes()

@@ -58,8 +58,6 @@ def _lender_of(kind: type) -> Callable[[Any], Lent | None]:
 
 
 def _lend_torch(tensor: Any) -> Lent:
-    if tensor.requires_grad:
-        raise BufferError("the tensor requires a gradient, which would be lost: pass its detach()")
     if tensor.is_conj() or tensor.is_neg():
         raise BufferError("the tensor is conjugated or negated lazily: pass its resolve_conj().resolve_neg()")
     torch = sys.modules["torch"]
@@ -94,17 +92,41 @@ def _lend_dlpack(array: Any) -> Lent | None:
     return capsule, None, _is(array, "jax", "Array") or None, None
 
 
-def refuse_masked(value: object) -> None:
+def refuse_lossy(value: Any) -> None:
+    """Raises for an array that is more than its values."""
     kind: type = type(value)
-    if _has_mask(kind):
-        raise TypeError("it is a masked array, and the mask would be lost: fill it first, or pass its data")
+    if refuse := _refuser_of(kind):
+        refuse(value)
 
 
 @functools.lru_cache(64)
-def _has_mask(kind: type) -> bool:
-    if issubclass(kind, _class("numpy", "ndarray")):
-        return hasattr(kind, "mask")  # NumPy's own, and Astropy's
-    return issubclass(kind, _class("torch.masked", "MaskedTensor"))
+def _refuser_of(kind: type) -> Callable[[Any], None] | None:
+    # NumPy's own masked arrays, Astropy's and PyTorch's.
+    if issubclass(
+        kind, _class("numpy", "ndarray") if hasattr(kind, "mask") else _class("torch.masked", "MaskedTensor")
+    ):
+        return _refuse_masked
+    if issubclass(kind, _class("jax.core", "Tracer")):
+        return _refuse_tracer
+    return _refuse_tracked if issubclass(kind, _class("torch", "Tensor")) else None
+
+
+def _refuse_masked(_: object) -> None:
+    raise TypeError("it is a masked array, and the mask would be lost: fill it first, or pass its data")
+
+
+def _refuse_tracer(_: object) -> None:
+    raise TypeError("JAX is tracing it, so it has no values yet: call futhark_rt.jax.op(entry) in place of the entry")
+
+
+def _refuse_tracked(tensor: Any) -> None:
+    advice = "call futhark_rt.torch.op(entry) in place of the entry"
+    if tensor.requires_grad:
+        raise BufferError(f"the tensor requires a gradient, which would be lost: {advice}, or pass its detach()")
+    torch = sys.modules["torch"]
+    is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+    if is_wrapped or type(tensor).__name__ in ("FakeTensor", "FunctionalTensor"):
+        raise BufferError(f"PyTorch is tracing or transforming the tensor: {advice}")
 
 
 def keep(owner: Any) -> Callable[[], None] | None:
@@ -220,20 +242,25 @@ def from_numpy(array: NDArray[Any]) -> _native.Array:
     return _native.dense_array(array, None, True)
 
 
-def _refuse_masked_parts(values: Any, rank: int) -> None:
-    for part in {type(value): value for value in values}.values():
-        refuse_masked(part)
-    for part in values if rank > 1 else ():
-        if isinstance(part, list | tuple):
-            _refuse_masked_parts(part, rank - 1)
+def _refuse_lossy_parts(values: Any) -> None:
+    kinds = set(map(type, values))
+    if not kinds <= {int, float, bool}:
+        for part in values:
+            _refuse_lossy_parts(part) if isinstance(part, list | tuple) else refuse_lossy(part)
+
+
+def refuse_overflow(integers: NDArray[Any], element: str) -> None:
+    limits = sys.modules["numpy"].iinfo(element)
+    for value in (integers.min(), integers.max()) if integers.size else ():
+        if not limits.min <= int(value) <= limits.max:
+            raise OverflowError(f"{value} does not fit {element}")
 
 
 def from_sequence(values: Any, element: str, rank: int) -> NDArray[Any]:
     """Nested lists as an array. Like scalars, they may lose precision but not change their kind."""
     import numpy
 
-    if "numpy.ma" in sys.modules:
-        _refuse_masked_parts(values, rank)
+    _refuse_lossy_parts(values)
     found = numpy.asarray(values)
     if found.size == 0:
         return numpy.empty(found.shape + (0,) * (rank - found.ndim), element)
@@ -242,10 +269,7 @@ def from_sequence(values: Any, element: str, rank: int) -> NDArray[Any]:
         # Through Python's integers, since NumPy makes floats of a list that fits neither int64 nor uint64 whole.
         exact = numpy.asarray(values, object)
         if all(isinstance(value, int | numpy.integer) for value in exact.flat):
-            limits = numpy.iinfo(element)
-            for value in (exact.min(), exact.max()):
-                if not limits.min <= value <= limits.max:
-                    raise OverflowError(f"{value} does not fit {element}")
+            refuse_overflow(exact, element)
             return exact.astype(element)
     elif found.dtype.kind in ("b" if kind == "b" else "biuf"):
         return found.astype(element)

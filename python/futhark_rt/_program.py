@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _native, _pickles, _toolchain
+from . import _native, _notebook, _pickles, _toolchain
 from ._context import Context, Origin, Recipe
+from ._entry import Entry
 from ._sources import Sources
 from ._values import Types
 
@@ -30,6 +31,14 @@ class Program:
         entry: Callable[..., Any] = vars(self)[name]
         return entry
 
+    def profile(self) -> _notebook.Profile:
+        """Records the calls inside a `with` block: `with prog.profile() as p: ...`, and then `print(p)`."""
+        return _notebook.Profile(self._context)
+
+    def explain(self) -> str:
+        """What the optimiser does with each loop or kernel, or why not, as from `futhark-rt explain`."""
+        return _notebook.explain(self._context)
+
     def __reduce__(self) -> tuple[object, ...]:
         return _pickles.reduce("program", self._context.origin())
 
@@ -43,7 +52,7 @@ class Program:
 
 
 def clear_caches(program: Program | None = None) -> None:
-    """Returns idle memory to the system and the driver: a program's, or without one that of the copies."""
+    """Returns idle memory to the system and the driver: a program's, or else that of copies and operations."""
     if program is None:
         _native.clear_caches()
     else:
@@ -53,24 +62,13 @@ def clear_caches(program: Program | None = None) -> None:
 def _entry_point(context: Context | Origin, name: str, types: Types | None = None) -> _native.Function:
     context = context.start() if isinstance(context, Origin) else context
     types = types or Types(context)
-    entry = context.manifest["entry_points"][name]
-    # From Futhark 0.26.1 there is one output, and a tuple is a record.
-    outputs = entry["outputs"] if "outputs" in entry else [entry["output"]]
+    entry = Entry(context, name)
     parameters = [
         (f"argument {number} ({parameter['name']})", types[parameter["type"]], parameter["unique"])
-        for number, parameter in enumerate(entry["inputs"], 1)
+        for number, parameter in enumerate(entry.inputs, 1)
     ]
-    results = [types[output["type"]] for output in outputs]
-    return context.library.function(name, entry["cfun"], results, parameters, _Entry(context, name))
-
-
-@dataclasses.dataclass(frozen=True)
-class _Entry:
-    context: Context
-    name: str
-
-    def reduce(self) -> tuple[object, ...]:
-        return _pickles.reduce("entry point", self.context.origin(), self.name)
+    results = [types[output["type"]] for output in entry.outputs]
+    return context.library.function(name, entry.symbol, results, parameters, entry)
 
 
 _pickles.readers |= {"program": Program, "entry point": _entry_point}
@@ -114,6 +112,12 @@ def compile(
     found = _toolchain.find_compiler(compiler)
     text = Sources.of_text(source.removeprefix("\ufeff").encode(), found)
     return Program(Context(dataclasses.replace(_recipe(Path(text.main), backend, found, params, settings), text=text)))
+
+
+def start(text: Sources, backend: str, like: Recipe) -> Program:
+    """A helper of a program's, by the same compiler."""
+    settings = {} if like.cache_dir is None else {"cache_dir": like.cache_dir}
+    return Program(Context(dataclasses.replace(_recipe(like.path, backend, like.compiler, None, settings), text=text)))
 
 
 def _recipe(

@@ -40,14 +40,21 @@ def find_compiler(name: str | os.PathLike[str] | None) -> Path:
     return Path(found).absolute()
 
 
-def run(*command: str | Path, folder: Path | None = None, given: bytes = b"", **variables: str) -> bytes:
+def run(
+    *command: str | Path,
+    folder: Path | None = None,
+    given: bytes = b"",
+    error: type[Exception] = CompileError,
+    with_warnings: bool = False,
+    **variables: str,
+) -> bytes:
     result = subprocess.run(
         command, input=given, cwd=folder, env=os.environ | variables, capture_output=True, check=False
     )
     if result.returncode != 0:
         said = (result.stdout + result.stderr).decode(errors="replace").strip()
-        raise CompileError(said or f"{command[0]} failed with status {result.returncode}")
-    return result.stdout
+        raise error(said or f"{command[0]} failed with status {result.returncode}")
+    return result.stdout + result.stderr if with_warnings else result.stdout
 
 
 def c_flags(backend: str) -> list[str]:

@@ -8,10 +8,16 @@ from typing import Any
 
 from . import _native, _pickles
 from ._context import Context, Origin
-from ._native import Handle
+from ._native import Donation, Handle
+from ._records import fields_of, is_tuple
 
 _UNIT_NAMES = ("()", "{}")
 _STORED_UNIT = b"b\x02\x00bool\x01"  # older releases have no other way to make ()
+
+
+def donate(value: object) -> Donation:
+    """Lets an entry point that consumes this argument overwrite it. Its contents are then undefined."""
+    return value if isinstance(value, Donation) else Donation(value)
 
 
 class Variant:
@@ -181,8 +187,11 @@ class Codec:
         return self.context.library.restore(self.bare, self._ops["restore"], stored)
 
     def encode(self, value: object, consumed: bool) -> Handle:
-        """With `consumed`, the result shares no memory with `value`."""
-        return value._handle_for(self, consumed) if isinstance(value, Opaque) else self.build(value, consumed)
+        """With `consumed`, the result shares no memory with `value`, unless that is donated."""
+        bare = value.value if isinstance(value, Donation) else value
+        if isinstance(bare, Opaque):  # copied even if donated, since its parts may be the program's constants
+            return bare._handle_for(self, consumed)
+        return self.build(value if isinstance(self, RecordCodec | RecordArrayCodec) else bare, consumed)
 
     def build(self, value: object, consumed: bool) -> Handle:
         if self.name in _UNIT_NAMES and isinstance(value, tuple | dict) and not value:
@@ -217,8 +226,7 @@ class _Fields:
     def __init__(self, types: Types, codec: Codec, fields: Sequence[Mapping[str, str]], new: str) -> None:
         self._type = codec.name
         self._names = [field["name"] for field in fields]
-        numbers = [str(number) for number in range(len(fields))]
-        self._numbers = numbers if len(fields) != 1 and set(numbers) == set(self._names) else None
+        self._is_tuple = is_tuple(self._names)
         self._new = _constructors(types, new, codec.bare, {f"field {f['name']}": f["type"] for f in fields})
         self._project = {
             field["name"]: types.operation(field["project"], [types[field["type"]]], [("", codec.bare, False)])
@@ -226,21 +234,16 @@ class _Fields:
         }
 
     def put_together(self, value: object, consumed: bool) -> Handle:
-        if self._numbers is not None and isinstance(value, tuple | list):
-            if len(value) != len(self._numbers):
-                raise TypeError(f"expected {self._type}, got a {type(value).__name__} of {len(value)}")
-            value = dict(zip(self._numbers, value, strict=True))
-        if not isinstance(value, Mapping):
-            wanted = "dict" if self._numbers is None else "tuple"
-            raise TypeError(f"expected {self._type} as a {wanted}, got {type(value).__name__}")
-        if set(value) != set(self._names):
-            raise TypeError(f"expected the fields {self._names} of {self._type}, got {list(value)}")
-        handle: Handle = self._new[consumed](*(value[name] for name in self._names))
+        is_donated = isinstance(value, Donation)
+        fields = fields_of(
+            value.value if isinstance(value, Donation) else value, self._names, self._is_tuple, self._type
+        )
+        handle: Handle = self._new[consumed](*(map(donate, fields) if is_donated else fields))
         return handle
 
     def take_apart(self, handle: Handle) -> object:
-        if self._numbers is not None:
-            return tuple(self._project[number](handle) for number in self._numbers)
+        if self._is_tuple:
+            return tuple(self._project[str(number)](handle) for number in range(len(self._names)))
         return {name: project(handle) for name, project in self._project.items()}
 
 
@@ -314,6 +317,6 @@ class RecordArrayCodec(ArrayCodec):
 
     def build(self, value: object, consumed: bool) -> Handle:
         # A list of n pairs would pass for a pair of arrays whenever n is 2.
-        if isinstance(value, list):
+        if isinstance(value.value if isinstance(value, Donation) else value, list):
             raise TypeError(f"expected {self.name} as a tuple or a dict with an array for each field, got list")
         return self.fields.put_together(value, consumed)

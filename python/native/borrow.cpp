@@ -110,11 +110,11 @@ void ObjectMemory::check() const {
   if (keeper.is_valid() && !keeper.is_none()) keeper();
 }
 
-void refuse_masked(nb::handle object) {
+void refuse_lossy(nb::handle object) {
   // Only a class that was written in Python can be one.
   if ((PyType_GetFlags(Py_TYPE(object.ptr())) & Py_TPFLAGS_HEAPTYPE) == 0) return;
   static PyObject* refuse = nullptr;
-  if (refuse == nullptr) refuse = nb::object(libraries().attr("refuse_masked")).release().ptr();
+  if (refuse == nullptr) refuse = nb::object(libraries().attr("refuse_lossy")).release().ptr();
   nb::handle{refuse}(object);
 }
 
@@ -134,7 +134,7 @@ std::optional<Tensor> try_tensor_of(nb::handle object) {
   if (Array* array = as_array(object)) return array->lend();
   Tensor tensor;
   if (by_shortcut(object, tensor)) return tensor;
-  refuse_masked(object);
+  refuse_lossy(object);
   const bool is_buffer = from_buffer(object, tensor);
   // NumPy's format for a struct varies with the address of the array, so its name for the type is better.
   if ((is_buffer && tensor.element.native().known != nullptr) || from_library(object, tensor) || is_buffer)

@@ -18,8 +18,9 @@ struct ObjectMemory : Memory {
   nb::object keeper;  // from _libraries.keep(), once that has been asked
 };
 
-// Throws for a masked array, whose hidden values would pass for data.
-void refuse_masked(nb::handle object);
+// Throws for an array that is more than its values: one with a mask or a gradient, or one that is being
+// traced.
+void refuse_lossy(nb::handle object);
 
 // Fills in everything but the memory, the stream and whether it is read-only.
 void describe_dlpack(const dlpack::dltensor& source, Tensor& tensor);

@@ -35,17 +35,22 @@ class Call {
     const Parameter& parameter = function_.parameters[index];
     const Type& type = parameter.type;
     Word& word = words_[1 + function_.results.size() + index];
+    const bool is_donated = nb::isinstance<Donation>(object);
+    const nb::handle bare = is_donated ? nb::handle(nb::cast<const Donation&>(object).value) : object;
     if (type.kind == Type::scalar) {
-      word = to_scalar(*type.element.known, object);
+      word = to_scalar(*type.element.known, bare);
     } else if (type.kind == Type::array) {
-      arrays_.push_back({&parameter, &word, std::make_shared<Loan>(Loan{array_of(type, object)})});
+      arrays_.push_back({&parameter, &word, std::make_shared<Loan>(Loan{array_of(type, bare)}), is_donated});
       loans_.push_back(arrays_.back().loan);
     } else {
       const nb::object handle = type.codec.attr("encode")(object, parameter.consumed);
       const std::shared_ptr<Value>& value = nb::cast<Handle&>(handle).value;
       if (value->library != function_.library || value->free != type.free)
         throw Failure(PyExc_TypeError, "expected this program's " + type.name);
-      for (const std::shared_ptr<Loan>& loan : value->loans) loan->tensor.memory->check();
+      for (const std::shared_ptr<Loan>& loan : value->loans) {
+        loan->tensor.memory->check();
+        if (parameter.consumed && loan->is_donated) overwritten_.push_back(loan.get());
+      }
       word.pointer = value->pointer;
       loans_.insert(loans_.end(), value->loans.begin(), value->loans.end());
       opaques_.push_back(value);
@@ -55,6 +60,7 @@ class Call {
   // Without the GIL.
   void run() {
     for (const ArrayArgument& array : arrays_) make_usable(array);
+    refuse_shared_donations();
     for (const Type& type : function_.results)
       outputs_.push_back(
           {type.kind == Type::scalar ? nullptr : std::make_shared<Value>(function_.library, type.free)});
@@ -95,6 +101,7 @@ class Call {
     const Parameter* parameter;
     Word* word;
     std::shared_ptr<Loan> loan;
+    bool is_donated;
   };
 
   struct Output {
@@ -127,10 +134,14 @@ class Call {
                          (tensor.device.kind != Device::opencl || tensor.engine == engine_);
     const bool is_aligned = tensor.data != 0 && tensor.data % static_cast<size_t>(tensor.element.bytes) == 0;
     const Element& element = array.parameter->type.element;
+    const bool consumed = array.parameter->consumed;
     const bool is_bool = element.type() == FUTHARK_RT_BOOL;
     if (is_here && is_aligned && tensor.is_row_major() && tensor.element == element &&
-        !array.parameter->consumed && (!is_bool || has_only_zeros_and_ones(tensor))) {
+        (!consumed || (array.is_donated && !tensor.read_only)) &&
+        (!is_bool || has_only_zeros_and_ones(tensor))) {
       if (tensor.on_device() && tensor.stream) engine_->wait_for(*tensor.stream);
+      array.loan->is_donated = consumed;
+      if (consumed) overwritten_.push_back(array.loan.get());
       return;
     }
     sources_.push_back(tensor.memory);  // which may be destroyed only with the GIL
@@ -138,17 +149,16 @@ class Call {
     tensor = dense_copy(tensor, element, engine_, engine_->device.kind != Device::host);
   }
 
+  void refuse_shared_donations() const {
+    for (const Loan* donated : overwritten_)
+      for (const std::shared_ptr<Loan>& other : loans_)
+        if (other.get() != donated && may_overlap(donated->tensor, other->tensor))
+          throw Failure(PyExc_ValueError, "a donated array shares memory with another argument.");
+  }
+
   bool wrap(const ArrayArgument& array) {
-    const Type& type = array.parameter->type;
-    Tensor& tensor = array.loan->tensor;
-    std::array<void*, 2 + FUTHARK_RT_MAX_RANK> addresses;  // NOLINT: only the first are used
-    addresses[0] = words_.data();
-    addresses[1] = &tensor.data;
-    for (int i = 0; i < tensor.rank; ++i) addresses[2 + i] = &tensor.shape[i];
-    array.word->bits = type.new_raw_signature->call(type.new_raw, addresses.data());
-    if (array.word->pointer == nullptr) return false;
-    library_.binding().count_in(array.word->pointer, &array.loan->references, tensor.bytes());
-    return true;
+    array.word->pointer = array.parameter->type.wrap(library_, array.loan->tensor, array.loan->references);
+    return array.word->pointer != nullptr;
   }
 
   // Gives a result the loans that it may depend on.
@@ -203,18 +213,61 @@ class Call {
   std::pmr::vector<ArrayArgument> arrays_{&arena_};
   std::pmr::vector<std::shared_ptr<Memory>> sources_{&arena_};
   std::pmr::vector<std::shared_ptr<Loan>> loans_{&arena_};
+  std::pmr::vector<const Loan*> overwritten_{&arena_};
   std::pmr::vector<std::shared_ptr<Value>> opaques_{&arena_};
   std::pmr::vector<Output> outputs_{&arena_};
 };
 
 }  // namespace
 
-nb::object Function::call(PyObject* const* arguments) const {
+Type Type::of_scalar(const std::string& name) {
+  Type type;
+  type.name = name;
+  type.element = Element::named(name);
+  return type;
+}
+
+Type Type::of_array(const Library& library, const std::string& name, const std::string& element, int rank,
+                    const ArraySymbols& symbols) {
+  if (rank < 1 || rank > FUTHARK_RT_MAX_RANK)
+    throw Failure(PyExc_ValueError,
+                  name + " has more than " + std::to_string(FUTHARK_RT_MAX_RANK) + " dimensions");
+  const auto find = [&]<class Pointer>(Pointer& pointer, const char* operation) {
+    pointer = library.symbol<Pointer>(symbols.at(operation));
+  };
+  Type type = of_scalar(element);
+  type.kind = array;
+  type.name = name;
+  type.rank = rank;
+  find(type.free, "free");
+  find(type.new_raw, "new_raw");
+  find(type.values_raw, "values_raw");
+  find(type.shape, "shape");
+  std::vector<ffi_type*> parameters(2, &ffi_type_pointer);
+  parameters.insert(parameters.end(), static_cast<size_t>(rank), &ffi_type_sint64);
+  type.new_raw_signature = std::make_shared<Signature>(&ffi_type_pointer, std::move(parameters));
+  return type;
+}
+
+void* Type::wrap(const Library& library, const Tensor& dense, int& references) const {
+  const futhark_context* context = library.context();
+  std::array<const void*, 2 + FUTHARK_RT_MAX_RANK> addresses;  // NOLINT: only the first are used
+  addresses[0] = &context;
+  addresses[1] = &dense.data;
+  for (int i = 0; i < rank; ++i) addresses[2 + i] = &dense.shape[i];
+  auto* made =
+      reinterpret_cast<void*>(new_raw_signature->call(new_raw, const_cast<void**>(addresses.data())));
+  if (made != nullptr) library.binding().count_in(made, &references, dense.bytes());
+  return made;
+}
+
+nb::object Function::call(nb::handle arguments) const {
   const auto prefix = [&] { return name.empty() ? name : name + "(): "; };
   const Tidying tidying{library->turns()};
   Call call(*this);
   for (size_t i = 0; i < parameters.size(); ++i)
-    about([&] { return prefix() + parameters[i].label; }, [&] { call.take(i, arguments[i]); });
+    about([&] { return prefix() + parameters[i].label; },
+          [&] { call.take(i, PyTuple_GetItem(arguments.ptr(), static_cast<Py_ssize_t>(i))); });
   try {
     without_gil([&] { call.run(); });
   } catch (const Failure& failure) {

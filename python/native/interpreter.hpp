@@ -24,6 +24,8 @@ class Failure : public std::runtime_error {
 };
 
 inline PyObject* error_type = nullptr;  // futhark_rt.Error
+// Not always futhark_rt, since the wheel of a program has a copy of the package inside it.
+inline std::string& package_name = *new std::string;
 
 // Before Python 3.14, a daemon thread that asks for the GIL during shutdown is ended by unwinding its stack.
 // That would run our destructors without the GIL, so the thread sleeps instead, as later releases have it.
@@ -78,9 +80,9 @@ auto about(const Subject& subject, const Convert& convert) {
   }
 }
 
-inline std::string class_of(nb::handle object) { return Py_TYPE(object.ptr())->tp_name; }
+inline std::string class_of(nb::handle object) { return nb::inst_name(object).c_str(); }
 
 // What is known about particular array libraries is written in Python.
-inline nb::object libraries() { return nb::module_::import_("futhark_rt._libraries"); }
+inline nb::object libraries() { return nb::module_::import_((package_name + "._libraries").c_str()); }
 
 }  // namespace futhark_rt::python

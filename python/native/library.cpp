@@ -18,10 +18,11 @@ LiveLibraries* live_libraries = new LiveLibraries;
 
 }  // namespace
 
-Library::Library(const std::string& path, const Settings& settings, const Params& params)
+Library::Library(const std::string& path, const Settings& settings, const Params& params,
+                 const std::optional<Queue>& queue)
     : handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
   if (handle_ == nullptr) throw Failure(error_type, dlerror());
-  binding_ = static_cast<const futhark_rt_binding*>(dlsym(handle_, "futhark_rt_binding_1"));
+  binding_ = static_cast<const futhark_rt_binding*>(dlsym(handle_, "futhark_rt_binding_2"));
   if (binding_ == nullptr)
     throw Failure(error_type, path + " is not a Futhark library built with this release's futhark-rt-cc");
   sync_ = symbol<decltype(sync_)>("futhark_context_sync");
@@ -32,6 +33,9 @@ Library::Library(const std::string& path, const Settings& settings, const Params
   if (!config) throw std::bad_alloc();
   for (const auto& [key, value] : settings)
     binding_->calls.config_set(binding_->config_of(config.get()), key.c_str(), value.c_str());
+  if (queue)
+    binding_->calls.config_lend_cuda(binding_->config_of(config.get()), driver::primary_context(queue->first),
+                                     reinterpret_cast<void*>(std::max(queue->second, kDefaultStream)));
   const auto set_param =
       symbol<int (*)(Config*, const char*, size_t)>("futhark_context_config_set_tuning_param");
   for (const auto& [name, value] : params)

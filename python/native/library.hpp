@@ -16,8 +16,10 @@ class Library {
   using Shape = const int64_t* (*)(futhark_context*, void*);
   using Settings = std::vector<std::pair<std::string, std::string>>;
   using Params = std::vector<std::pair<std::string, int64_t>>;
+  using Queue = std::pair<int, Stream>;  // a CUDA device's number, and a stream on it
 
-  Library(const std::string& path, const Settings& settings, const Params& params);
+  Library(const std::string& path, const Settings& settings, const Params& params,
+          const std::optional<Queue>& queue = std::nullopt);
   Library(const Library&) = delete;
   ~Library();
 
@@ -30,6 +32,10 @@ class Library {
   Turns& turns() { return *turns_; }
   // During a turn. Waits for the device, and throws if that or the call that returned `status` failed.
   void finish(int status);
+  // During a turn. Returns a status of Futhark's.
+  int clear_caches() const {
+    return symbol<int (*)(futhark_context*)>("futhark_context_clear_caches")(context());
+  }
   // With the GIL, which `call` runs without. It returns a status of Futhark's.
   template <class Call>
   void run(const Call& call) {

@@ -5,7 +5,7 @@
 #include "array.hpp"
 #include "borrow.hpp"
 #include "copy.hpp"
-#include "function.hpp"
+#include "operation.hpp"
 
 namespace futhark_rt::python {
 
@@ -26,6 +26,18 @@ void copy_objects(nb::handle dst_object, nb::handle src_object) {
   check_copy(dst, src);
   if (!dst.on_device() && !src.on_device() && dst.bytes() <= kBriefCopyBytes) return copy(dst, src);
   without_gil([&] { copy(dst, src); });
+}
+
+// Unlike a copy, it converts nothing but the byte order.
+void check_output(nb::handle dst_object, const Array& result) {
+  const Tensor dst = tensor_of(dst_object);
+  const Tensor& src = result.outline();
+  if (dst.element.native() != src.element)
+    throw Failure(PyExc_TypeError,
+                  "expected an array of " + src.element.name() + ", got " + dst.element.name());
+  if (dst.shape_text() != src.shape_text())
+    throw Failure(PyExc_ValueError, "expected the shape " + src.shape_text() + ", got " + dst.shape_text());
+  if (dst.read_only) throw Failure(PyExc_ValueError, "it is read-only");
 }
 
 bool is_dense(nb::handle object, const std::optional<std::string>& element) {
@@ -52,9 +64,10 @@ nb::tuple backend_names() {
 
 void bind_module(nb::module_& module) {
   nb::set_leak_warnings(false);  // daemon threads and other libraries keep arrays past the end
-  error_type =
-      PyErr_NewExceptionWithDoc("futhark_rt.Error", "A failure in a Futhark program, a device or a driver.",
-                                PyExc_RuntimeError, nullptr);
+  package_name = nb::cast<std::string>(module.attr("__name__").attr("rpartition")(".")[0]);
+  error_type = PyErr_NewExceptionWithDoc((package_name + ".Error").c_str(),
+                                         "A failure in a Futhark program, a device or a driver.",
+                                         PyExc_RuntimeError, nullptr);
   if (error_type == nullptr) throw nb::python_error();
   module.attr("Error") = nb::handle(error_type);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
@@ -67,15 +80,23 @@ void bind_module(nb::module_& module) {
 
   bind_array(module);
   bind_programs(module);
+  bind_operations(module);
+  bind_xla(module);
   bind_mpi(module);
   bind_shortcuts(module);
   module.attr("version") = futhark_rt_version();
   module.attr("backends") = backend_names();
   module.def("copy", copy_objects, nb::arg("dst").none(), nb::arg("src").none(),
              "Copies src to dst, which has the same shape. Strides, devices and element types may differ.");
+  module.def("check_output", check_output);
+  module.def("may_overlap",
+             [](nb::handle a, nb::handle b) { return may_overlap(tensor_of(a), tensor_of(b)); });
   module.def("is_dense", is_dense, nb::arg().none(), nb::arg().none());
   module.def("dense_array", dense_array, nb::arg().none(), nb::arg().none(), nb::arg());
-  module.def("clear_caches", [] { without_gil(clear_own_caches); });
+  module.def("clear_caches", [] {
+    without_gil(clear_own_caches);
+    without_gil(Operation::clear_caches);
+  });
   module.def("close", [] { without_gil(close_own_engines); });
   module.def("after_fork", [] {
     abandon_own_engines();
@@ -85,5 +106,11 @@ void bind_module(nb::module_& module) {
 
 }  // namespace
 }  // namespace futhark_rt::python
+
+// Each copy of this module in a process has classes of its own, which nanobind allows only in separate
+// domains.
+#undef NB_DOMAIN_STR
+#define NB_DOMAIN_STR \
+  ("futhark_rt_" + std::to_string(reinterpret_cast<uintptr_t>(&futhark_rt::python::error_type))).c_str()
 
 NB_MODULE(_native, module) { futhark_rt::python::bind_module(module); }

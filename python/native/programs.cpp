@@ -1,4 +1,5 @@
 // The classes from which futhark_rt._program builds a program out of its manifest.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -38,32 +39,8 @@ ffi_type* ffi_type_of(const Type& type) {
   }
 }
 
-Type scalar_type(Text name) {
-  Type type;
-  type.name = name;
-  type.element = Element::named(name);
-  return type;
-}
-
-Type array_type_in(const Loaded& loaded, Text name, Text element, int rank, const nb::dict& operations) {
-  if (rank < 1 || rank > FUTHARK_RT_MAX_RANK)
-    throw Failure(PyExc_ValueError,
-                  name + " has more than " + std::to_string(FUTHARK_RT_MAX_RANK) + " dimensions");
-  const auto find = [&]<class Pointer>(Pointer& pointer, const char* operation) {
-    pointer = loaded.library->symbol<Pointer>(nb::cast<std::string>(operations[operation]));
-  };
-  Type type = scalar_type(element);
-  type.kind = Type::array;
-  type.name = name;
-  type.rank = rank;
-  find(type.free, "free");
-  find(type.new_raw, "new_raw");
-  find(type.values_raw, "values_raw");
-  find(type.shape, "shape");
-  std::vector<ffi_type*> parameters(2, &ffi_type_pointer);
-  parameters.insert(parameters.end(), static_cast<size_t>(rank), &ffi_type_sint64);
-  type.new_raw_signature = std::make_shared<Signature>(&ffi_type_pointer, std::move(parameters));
-  return type;
+Type array_type_in(const Loaded& loaded, Text name, Text element, int rank, const ArraySymbols& symbols) {
+  return Type::of_array(*loaded.library, name, element, rank, symbols);
 }
 
 Type opaque_type_in(const Loaded& loaded, Text name, Text free, nb::object codec) {
@@ -94,29 +71,21 @@ nb::object function_in(const Loaded& loaded, Text name, Text symbol, const std::
 
 PyObject* call_function(PyObject* self, PyObject* arguments, PyObject* keywords) {
   try {
-    const Function& function = nb::cast<const Callable&>(nb::handle(self)).function;
-    if (keywords != nullptr && PyDict_GET_SIZE(keywords) != 0)
-      throw Failure(PyExc_TypeError, function.name + "() takes no keyword arguments");
-    const auto given = static_cast<size_t>(PyTuple_GET_SIZE(arguments));
+    const auto& [function, entry] = nb::cast<const Callable&>(nb::handle(self));
+    if (keywords != nullptr && PyDict_Size(keywords) != 0)
+      return entry.attr("call")(nb::handle(self), nb::handle(arguments), nb::handle(keywords))
+          .release()
+          .ptr();
+    const auto given = static_cast<size_t>(PyTuple_Size(arguments));
     if (const size_t wanted = function.parameters.size(); given != wanted)
       throw Failure(PyExc_TypeError, function.name + "() takes " + std::to_string(wanted) +
                                          (wanted == 1 ? " argument, got " : " arguments, got ") +
                                          std::to_string(given));
-    return function.call(PySequence_Fast_ITEMS(arguments)).release().ptr();
+    return function.call(arguments).release().ptr();
   } catch (...) {
     raise_current();
     return nullptr;
   }
-}
-
-std::string describe_function(const Callable& callable) {
-  const Function& function = callable.function;
-  std::string text = "<entry point " + function.name + ": ";
-  for (const Parameter& parameter : function.parameters)
-    text += (parameter.consumed ? "*" : "") + parameter.type.name + " -> ";
-  std::string results;
-  for (const Type& type : function.results) results += (results.empty() ? "" : ", ") + type.name;
-  return text + (function.results.size() == 1 ? results : "(" + results + ")") + ">";
 }
 
 int variant_of(const Handle& handle, Text symbol) {
@@ -157,15 +126,37 @@ Handle restore_value(const Loaded& loaded, const Type& type, Text symbol, const 
 }
 
 void clear_caches_of(const Loaded& loaded) {
+  loaded.library->run([&] { return loaded.library->clear_caches(); });
+}
+
+// Says whether events were kept before.
+bool keep_events_of(const Loaded& loaded, bool keeps) {
   Library& library = *loaded.library;
-  const auto clear = library.symbol<int (*)(futhark_context*)>("futhark_context_clear_caches");
-  library.run([&] { return clear(library.context()); });
+  const auto look_again = library.symbol<void (*)(futhark_context*)>("futhark_context_unpause_profiling");
+  bool before = false;
+  library.run([&] {
+    before = library.binding().calls.keep_events(library.engine().context, static_cast<int>(keeps)) != 0;
+    look_again(library.context());
+    return 0;
+  });
+  return before;
+}
+
+nb::bytes report_of(const Loaded& loaded) {
+  Library& library = *loaded.library;
+  const auto report = library.symbol<char* (*)(futhark_context*)>("futhark_context_report");
+  std::unique_ptr<char, void (*)(void*)> text(nullptr, std::free);
+  library.run([&] {
+    text.reset(report(library.context()));
+    return text ? 0 : 1;
+  });
+  return nb::bytes(text.get());
 }
 
 }  // namespace
 
 void bind_programs(nb::module_& module) {
-  nb::class_<Type>(module, "Type").def_static("scalar", scalar_type);
+  nb::class_<Type>(module, "Type").def_static("scalar", Type::of_scalar);
   nb::class_<Handle>(module, "Handle")
       .def("variant", variant_of)
       .def("shape", extents_of)
@@ -173,8 +164,10 @@ void bind_programs(nb::module_& module) {
 
   static std::array<PyType_Slot, 2> slots{{{Py_tp_call, reinterpret_cast<void*>(call_function)}, {}}};
   nb::class_<Callable>(module, "Function", nb::type_slots(slots.data()), nb::is_final())
-      .def("__repr__", describe_function)
-      .def("__reduce__", [](const Callable& callable) { return callable.entry.attr("reduce")(); });
+      .def_ro("_entry", &Callable::entry);
+  nb::class_<Donation>(module, "Donation", nb::is_final())
+      .def(nb::init<nb::object>(), nb::arg().none())
+      .def_ro("value", &Donation::value);
 
   nb::class_<Loaded>(module, "Library")
       .def("__init__",
@@ -187,6 +180,8 @@ void bind_programs(nb::module_& module) {
            })
       .def_prop_ro("backend", [](const Loaded& loaded) { return loaded.library->binding().backend; })
       .def("clear_caches", clear_caches_of)
+      .def("keep_events", keep_events_of)
+      .def("report", report_of)
       .def("array_type", array_type_in)
       .def("opaque_type", opaque_type_in)
       .def("function", function_in)

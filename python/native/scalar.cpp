@@ -63,7 +63,7 @@ Word converted(Word word, std::string_view from, std::string_view to) {
 }  // namespace
 
 Word to_scalar(const KnownElement& element, nb::handle value) {
-  refuse_masked(value);
+  refuse_lossy(value);
   if (element.type == FUTHARK_RT_BOOL) return {.bits = to_bool(element, value) ? 1U : 0U};
   if (element.type < FUTHARK_RT_F16) return {.bits = to_integer(element, value)};
   const double real = PyFloat_AsDouble(value.ptr());

@@ -64,7 +64,7 @@ def test_two_libraries_share_a_process_and_export_only_their_api(library, tmp_pa
         assert steps.value == 261
         shared.futhark_context_free(context)
     exported = run("nm", "-D", "--defined-only", tmp_path / "one.so").stdout
-    assert re.findall(r"futhark_rt\w*", exported) == ["futhark_rt_binding_1", "futhark_rt_context_of"]
+    assert re.findall(r"futhark_rt\w*", exported) == ["futhark_rt_binding_2", "futhark_rt_context_of"]
     assert " _Z" not in exported
 
 

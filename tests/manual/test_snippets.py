@@ -2,9 +2,11 @@
 
 A fence of `c`, `cpp` or `python` is run. With `gpu` after the language it is only compiled, and with `fragment` it is
 left out. C and C++ without a main() become the body of one. A page's Python runs as one program, in an empty folder.
-Code that uses MPI runs alone, on two ranks.
+Code that uses MPI runs alone, on two ranks. Python labelled `torch` or `jax` runs after the page's other Python, where
+that framework is installed.
 """
 
+import importlib.util
 import os
 import re
 import subprocess
@@ -18,6 +20,7 @@ ROOT = Path(__file__).parents[2]
 BUILD = Path(os.environ["FUTHARK_RT_BIN"]).absolute().parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^( *)```(\w*) *(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
+FRAMEWORKS = ("torch", "jax")
 ON_TWO_RANKS = [ROOT / "tests" / "mpi" / "launch", "2"]
 
 
@@ -52,10 +55,17 @@ PYTHON = [snippet for snippet in SNIPPETS if snippet.language == "python"]
 
 def python_programs():
     for page in PAGES:
-        runnable = [snippet for snippet in PYTHON if snippet.page == page and snippet.label != "gpu"]
+        runnable = [snippet for snippet in PYTHON if snippet.page == page and not snippet.label]
         yield from ([snippet] for snippet in runnable if snippet.uses_mpi)
         if together := [snippet for snippet in runnable if not snippet.uses_mpi]:
             yield together
+        for framework in FRAMEWORKS:
+            if own := [snippet for snippet in PYTHON if snippet.page == page and snippet.label == framework]:
+                yield sorted([*together, *own], key=lambda snippet: snippet.line)
+
+
+def framework_of(snippets):
+    return max(snippet.label for snippet in snippets)
 
 
 def run(command, folder):
@@ -75,7 +85,7 @@ def whole_program(snippet):
 
 def test_the_manual_has_code_in_each_language():
     assert {snippet.language for snippet in COMPILED + PYTHON} == {"c", "cpp", "python"}
-    assert {snippet.label for snippet in COMPILED + PYTHON} <= {"", "gpu"}
+    assert {snippet.label for snippet in COMPILED + PYTHON} <= {"", "gpu", *FRAMEWORKS}
 
 
 @pytest.mark.parametrize("snippet", COMPILED, ids=str)
@@ -98,8 +108,12 @@ def test_python_compiles(snippet):
     assert compile(snippet.code, str(snippet), "exec")
 
 
-@pytest.mark.parametrize("snippets", list(python_programs()), ids=lambda snippets: str(snippets[0]))
+@pytest.mark.parametrize(
+    "snippets", list(python_programs()), ids=lambda snippets: f"{snippets[0]}{framework_of(snippets)}"
+)
 def test_python(snippets, tmp_path, monkeypatch):
+    if (framework := framework_of(snippets)) and not importlib.util.find_spec(framework):
+        pytest.skip(f"{framework} is not installed; tools/test --full {framework} runs this")
     monkeypatch.setenv("CFLAGS", "-O0 -std=c99")
     program = ""
     for snippet in snippets:  # on the lines that it has in the page

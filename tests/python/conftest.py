@@ -11,7 +11,10 @@ import hypothesis
 import pytest
 
 SUBJECT = Path(__file__).parent / "programs" / "subject.fut"
+MODEL = SUBJECT.with_name("model.fut")
 BIN = Path(rt.__file__).parent / "bin"
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -37,6 +40,16 @@ def _quick_private_builds(tmp_path_factory):
 def why_unavailable(backend):
     devices = subprocess.run([BIN / "futhark-rt", "devices"], capture_output=True, text=True, check=True).stdout
     return next((line for line in devices.splitlines() if line.split()[:2] == [backend, "unavailable:"]), None)
+
+
+def needs_cuda():
+    if reason := why_unavailable("cuda"):
+        pytest.skip(reason)
+
+
+@functools.cache
+def model():
+    return rt.load(MODEL, "c")
 
 
 @functools.cache

@@ -33,7 +33,10 @@ def test_an_installation_works_outside_the_checkout(way, tmp_path):
     source = {"folder": ROOT, "wheel": ROOT, "git": f"git+{ROOT.as_uri()}"}[way]
     if way == "wheel":
         run(tools / "pip", "wheel", "--no-deps", source)
-        (source,) = tmp_path.glob("*.whl")
+        run(tools / "pip", "install", "auditwheel", "patchelf")
+        run(tools / "auditwheel", "repair", *tmp_path.glob("*.whl"))
+        (source,) = tmp_path.glob("wheelhouse/*manylinux*.whl")
+        assert ("-abi3-" in source.name) == (sys.version_info >= (3, 12))
     run(tools / "pip", "install", source)
 
     (tmp_path / "p.fut").write_text("def main (xs: []i32) = map (+ 1) xs")
@@ -42,3 +45,6 @@ def test_an_installation_works_outside_the_checkout(way, tmp_path):
     environment["CC"] = "futhark-rt-cc"
     run(os.environ["FUTHARK"], "multicore", "p.fut")
     assert run("./p", input="[1, 2]") == "[2i32, 3i32]\n"
+    del environment["CC"]
+    run(tools / "pip", "install", run("futhark-rt", "package", "p.fut", "--name", "packaged").strip())
+    assert run(tools / "python", "-c", "import packaged; print(packaged.main([1]))") == "[2]\n"

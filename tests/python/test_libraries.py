@@ -8,16 +8,11 @@ import multiprocessing
 import futhark_rt as rt
 import numpy as np
 import pytest
-from conftest import SUBJECT, subject_on, why_unavailable
+from conftest import SUBJECT, needs_cuda, subject_on
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (3, 37, 41, 3), np.uint8)
 PLANAR = IMAGES.transpose(0, 3, 1, 2).astype(np.float32)
 DELAY_CYCLES = 50_000_000  # long enough for unordered work to overtake it
-
-
-def needs_cuda():
-    if reason := why_unavailable("cuda"):
-        pytest.skip(reason)
 
 
 @pytest.fixture
@@ -32,8 +27,7 @@ def cupy():
 
 
 @pytest.fixture
-def jax(monkeypatch):
-    monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+def jax():
     return pytest.importorskip("jax")
 
 

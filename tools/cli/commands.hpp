@@ -61,4 +61,7 @@ int tune_program(const ProgramTuningRequest& request);
 int forget_program(const std::vector<std::string>& command);
 int show_tuning(const Target& target);
 
+// Becomes Python, which reads the arguments.
+[[noreturn]] void package(std::vector<std::string> arguments);
+
 }  // namespace futhark_rt::tools

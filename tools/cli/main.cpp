@@ -111,6 +111,9 @@ int run(int argc, char** argv) {
       ->needs(diff);
   report_command.callback([&] { status = report(request); });
 
+  app.add_subcommand("package", "Make a Python wheel of a Futhark program");
+  if (argc > 1 && argv[1] == std::string_view("package")) package({argv + 2, argv + argc});
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

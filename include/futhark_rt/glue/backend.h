@@ -112,12 +112,20 @@ static const int* futhark_rt_glue_count_of(const void* array) {
   return ((const futhark_rt_glue_block*)array)->references;
 }
 
-FUTHARK_RT_API const struct futhark_rt_binding futhark_rt_binding_1 = {
+static int futhark_rt_glue_may_have_failed(const struct futhark_context* ctx) {
+#ifdef FUTHARK_RT_GLUE_GPU
+  if (ctx->failure_is_an_option) return 1;
+#endif
+  return ctx->error != NULL;
+}
+
+FUTHARK_RT_API const struct futhark_rt_binding futhark_rt_binding_2 = {
     {FUTHARK_RT_BINDING_CALLS(FUTHARK_RT_BINDING_VALUE)},
     FUTHARK_RT_GLUE_BACKEND,
     futhark_rt_glue_config_of,
     futhark_rt_glue_count_in,
-    futhark_rt_glue_count_of};
+    futhark_rt_glue_count_of,
+    futhark_rt_glue_may_have_failed};
 
 static inline void set_error(struct futhark_context* ctx, char* message) {
   lock_lock(&ctx->error_lock);

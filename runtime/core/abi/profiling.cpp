@@ -1,4 +1,6 @@
 // The C ABI: events, reports and the log.
+#include <futhark_rt/glue/binding.h>
+
 #include "core/abi/boundary.hpp"
 #include "core/loops/run.hpp"
 
@@ -64,6 +66,11 @@ void futhark_rt_entry_end(futhark_rt_context* context, const char* name, int64_t
 
 void futhark_rt_pause_profiling(futhark_rt_context* context, int paused) {
   if (Context* c = started(context)) c->events().pause(paused != 0);
+}
+
+int futhark_rt_keep_events(futhark_rt_context* context, int keeps) {
+  Context* c = started(context);
+  return static_cast<int>(c != nullptr && c->events().keep_report(keeps != 0));
 }
 
 futhark_rt_status futhark_rt_report(futhark_rt_context* context, char** out) {

@@ -13,8 +13,8 @@ constexpr size_t kMaxOpenSpans = 1024;
 
 }  // namespace
 
-EventLog::EventLog(const Settings& settings, Log& log) : log_(log) {
-  if (settings.profile) report_ = std::make_unique<Sink>(settings.profile_limit);
+EventLog::EventLog(const Settings& settings, Log& log)
+    : log_(log), report_(std::make_unique<Sink>(settings.profile_limit)), keeps_report_(settings.profile) {
   if (!settings.profile_file.empty()) file_ = std::make_unique<Sink>(settings.profile_limit);
 }
 

@@ -25,11 +25,13 @@ class EventLog {
   EventLog(const Settings& settings, Log& log);
 
   Sinks active_sinks() const {
-    Sinks sinks{report_ && !paused_.load(std::memory_order_relaxed), file_ != nullptr, log_.enabled()};
+    Sinks sinks{keeps_report() && !paused_.load(std::memory_order_relaxed), file_ != nullptr, log_.enabled()};
     if (sinks.report || sinks.file) sinks.issue = issue_here();
     return sinks;
   }
-  bool may_record() const { return report_ || file_ || log_.enabled(); }
+  bool may_record() const { return keeps_report() || file_ || log_.enabled(); }
+  // Returns what it was.
+  bool keep_report(bool keeps) { return keeps_report_.exchange(keeps, std::memory_order_relaxed); }
   void pause(bool paused) { paused_.store(paused, std::memory_order_relaxed); }
 
   void add(Event&& event, Sinks sinks) noexcept;
@@ -37,7 +39,7 @@ class EventLog {
   void add_here(Event&& event) noexcept;
 
   void sample_memory(const char* space, int64_t bytes, int64_t change, uintptr_t block) noexcept {
-    if (report_ || file_) add_sample({space, 0, bytes, change, block});
+    if (keeps_report() || file_) add_sample({space, 0, bytes, change, block});
   }
 
   // Returns the time, which end_span() takes back.
@@ -59,10 +61,11 @@ class EventLog {
   const char* intern(std::string_view name);
 
   int64_t origin() const { return origin_; }
-  Sink::Contents drain_report() { return report_ ? report_->drain() : Sink::Contents(); }
+  Sink::Contents drain_report() { return report_->drain(); }
   Sink::Contents drain_file() { return file_ ? file_->drain() : Sink::Contents(); }
 
  private:
+  bool keeps_report() const { return keeps_report_.load(std::memory_order_relaxed); }
   static Issue& issue_here() noexcept;
   void add_sample(MemorySample sample) noexcept;
 
@@ -70,6 +73,7 @@ class EventLog {
   int64_t origin_ = now_ns();
   std::unique_ptr<Sink> report_;
   std::unique_ptr<Sink> file_;
+  std::atomic<bool> keeps_report_;
   std::atomic<bool> paused_ = false;
   std::mutex names_mutex_;
   std::set<std::string, std::less<>> names_;

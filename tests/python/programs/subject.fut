@@ -30,6 +30,9 @@ entry add [n] (xs: [n]f32) (ys: [n]f32) = map2 (+) xs ys
 entry gather (xs: []f32) (is: []i32) = map (\i -> xs[i]) is
 entry overwrite (xs: *[]f32) : *[]f32 = xs with [0] = 99
 entry count (mask: []bool) = (i64.sum (map i64.bool mask), map not mask)
+entry put (xs: *[]f32) (ys: []f32) : *[]f32 = xs with [0] = ys[0]
+entry clear_first (xs: *[]i32) : *[]i32 = xs with [0] = -1
+entry swap (xs: []f32) (ys: []f32) = (ys, xs)
 entry spin (n: i64) = loop x = 1u32 for _i < n do x * 1664525 + (x >> 7)
 entry rotate_often (xs: []f32) (n: i64) = loop ys = map (+ 0.5) xs for _i < n do map (+ 1) (rotate 1 ys)
 entry unit (_: ()) (_: {}) = ()
