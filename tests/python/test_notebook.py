@@ -103,6 +103,11 @@ def test_a_profile_has_the_calls_of_its_block_alone(prog):
     assert second._repr_html_().startswith("<iframe")
 
 
+def test_explain_gives_a_line_for_each_loop():
+    program = rt.compile("def main (xs: []f32) =\n  map (* 2) xs", "multicore")
+    assert "(string).fut:2:" in program.explain()
+
+
 @pytest.mark.full
 def test_a_cell_of_ipython_defines_a_program():
     shell = pytest.importorskip("IPython").InteractiveShell.instance()
