@@ -84,7 +84,7 @@ std::string options_for(const Device& device, const ModuleSpec& spec) {
   if ((CL_QUERY(cl_device_fp_config, clGetDeviceInfo, device.id, CL_DEVICE_SINGLE_FP_CONFIG) &
        CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0)
     options += "-cl-fp32-correctly-rounded-divide-sqrt ";
-  return options + extra_options(entry_of(device), options);
+  return options + extra_options(entry_of(device), options, spec.source);
 }
 
 }  // namespace

@@ -2,13 +2,19 @@
 
 namespace futhark_rt::core::opencl {
 
-std::string extra_options(const DeviceEntry& device, std::string_view options) {
+std::string extra_options(const DeviceEntry& device, std::string_view options, std::string_view source) {
   // Oclgrind claims half precision without having it.
   if (device.platform == "Oclgrind") return "-DEMULATE_F16";
   // Only in OpenCL C 2.0 do Futhark's atomics reach across blocks on these devices.
   if (device.platform == "rusticl" && device.name.starts_with("Apple M") &&
       options.find("-cl-std=") == std::string_view::npos)
     return "-cl-std=CL2.0";
+  // Up to release 3, whose CPU device has this name, PoCL offers these atomics and then rejects them. A build
+  // that fails is retried so too, but PoCL would repeat the failure, and print it, in every run.
+  if (device.platform == kPocl && device.name.starts_with("pthread") &&
+      source.find("FUTHARK_OPENCL_DEVICE_ATOMICS") != std::string_view::npos &&
+      options.find("-cl-std=") == std::string_view::npos)
+    return "-cl-std=CL1.2";
   return "";
 }
 

@@ -61,6 +61,14 @@ TEST_CASE("Apple's GPUs under Rusticl get OpenCL C 2.0, unless the user chose a 
   CHECK(opencl::extra_options({"rusticl", "Radeon", DeviceEntry::Kind::gpu}, "").empty());
 }
 
+TEST_CASE("PoCL 3 is spared the atomics that it rejects", "[core]") {
+  const std::string pocl(opencl::kPocl);
+  const char* source = "#define FUTHARK_OPENCL_DEVICE_ATOMICS";
+  CHECK(opencl::extra_options({pocl, "pthread-haswell"}, "", source) == "-cl-std=CL1.2");
+  CHECK(opencl::extra_options({pocl, "pthread-haswell"}, "-cl-std=CL3.0 ", source).empty());
+  CHECK(opencl::extra_options({pocl, "cpu-haswell"}, "", source).empty());
+}
+
 TEST_CASE("PoCL optimises only the kernels that have no barrier", "[core]") {
   const std::string head = "#define FUTHARK_KERNEL __kernel\nvoid barrier_local() {}\n";
   const std::string map = "FUTHARK_KERNEL_SIZED(n, 1, 1)\nvoid map() {}\n";
