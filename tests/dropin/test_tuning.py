@@ -47,7 +47,7 @@ def tune(program, store, rules, *options, own=()):
 def params_of(program, env, *options):
     """Runs the program, and gives the values that did not come from the defaults."""
     result = run(program, *options, input=INPUT, env=env | {"FUTHARK_RT_PROFILE": "/dev/stderr"})
-    assert result.stdout.strip() == "[12.000000f32, 30.000000f32]"
+    assert json.loads(result.stdout.replace("f32", "")) == [12, 30]
     params = json.loads(result.stderr)["tuning"]["params"]
     return {p["name"]: (p["origin"], p["value"]) for p in params if p["origin"] != "default"}
 
