@@ -71,21 +71,22 @@ static void simulate(MPI_Comm comm, double* plate) {
   struct futhark_f64_2d* block = futhark_new_f64_2d(program, blank, halo_shape[0], halo_shape[1]);
   check(block == NULL);
   const futhark_rt_view whole = matrix(FUTHARK_RT_HOST, (futhark_rt_handle)plate, whole_shape);
-  const futhark_rt_view with_halo = view_of(block);
+  futhark_rt_view with_halo = view_of(block);
   futhark_rt_view interior = with_halo;
   for (int dim = 0; dim < 2; ++dim) check(futhark_rt_view_slice(&interior, dim, 1, halo_shape[dim] - 2, 1));
 
   run_once(plan(comm, &interior, origin, rank == 0 ? &whole : NULL, zero)); /* scatter */
   futhark_rt_mpi_plan* halos = plan(comm, &with_halo, halo_origin, &interior, origin);
   for (int step = 0; step < STEPS; ++step) {
-    check(futhark_rt_mpi_plan_run(halos));
+    check(futhark_rt_mpi_plan_run_on(halos, &with_halo, &interior));
     struct futhark_f64_2d* next;
     check(futhark_entry_step(program, &next, block));
-    /* A plan is bound to its memory, and each call of an entry point returns new memory. */
-    const futhark_rt_view result = view_of(next);
-    check(futhark_rt_copy(context, &with_halo, &result));
-    futhark_rt_buffer_free(result.buffer);
-    check(futhark_free_f64_2d(program, next));
+    /* An entry point returns new memory, which has the planned layout. */
+    futhark_rt_buffer_free(with_halo.buffer);
+    check(futhark_free_f64_2d(program, block));
+    block = next;
+    with_halo = view_of(block);
+    interior.buffer = with_halo.buffer;
   }
   futhark_rt_mpi_plan_free(halos);
   run_once(plan(comm, rank == 0 ? &whole : NULL, zero, &interior, origin)); /* gather */

@@ -51,7 +51,7 @@ std::string Couriers::describe() const {
   return text;
 }
 
-void Couriers::start(const Request& arrays) {
+void Couriers::start(const Request& arrays, Way way) {
   for (Traffic* traffic : with_peers_)
     (traffic->sends ? traffic->src : traffic->dst) = (traffic->sends ? arrays.src : arrays.dst)->array;
   if (own_) {
@@ -62,7 +62,7 @@ void Couriers::start(const Request& arrays) {
   partings_.advance();
   // Receives go first, so that MPI need not hold early messages in memory of its own.
   for (const bool leads : {false, true}) {
-    (leads ? outgoing_ : incoming_).start();
+    (leads ? outgoing_ : incoming_).start(way);
     for (Link& link : links_)
       if (link.leads() == leads) link.start();
   }

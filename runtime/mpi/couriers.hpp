@@ -19,7 +19,7 @@ class Couriers {
   // A line for each direction to each peer.
   std::string describe() const;
 
-  void start(const Request& arrays);
+  void start(const Request& arrays, Way way);
   // Does a step that needs no waiting, and says whether there was one.
   bool advance();
   bool are_finished() const;

@@ -74,6 +74,7 @@ RankEntry Directory::entry_of(const Request& request, std::string_view machine, 
   return {request.messages_only ? 0 : std::hash<std::string_view>{}(machine) | 1,
           this_process(),
           shortest_read(request, used_bytes),
+          futhark_rt_optimisation_mode(request.context, "sent_runs"),
           static_cast<int>(request.periods->size()),
           part_entry(request.dst),
           part_entry(request.src)};

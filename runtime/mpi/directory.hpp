@@ -29,6 +29,7 @@ struct RankEntry {
   uint64_t machine;  // a hash of its name; 0 if the rank shares no memory
   ProcessId process;
   int64_t shortest_read;  // of the runs, in bytes, that it reads from other processes; 0 if it reads none
+  int runs_mode;          // futhark_rt_optimisation_mode() of sending runs unpacked
   int dimensions;
   PartEntry dst;
   PartEntry src;

@@ -76,8 +76,10 @@ void Exchange::begin_run(const Failure& failure) {
   is_running_ = true;
   ++couriers_->run().number;
   couriers_->run().failure = failure;
-  next_listening_ = Clock::now() + kListeningInterval;
-  talk([&] { couriers_->start(wiring_->operands.current()); });
+  const Clock::time_point start = Clock::now();
+  next_listening_ = start + kListeningInterval;
+  talk([&] { couriers_->start(wiring_->operands.current(), trial_.way_for(couriers_->run().number)); });
+  busy_ = Clock::now() - start;
 }
 
 bool Exchange::test() { return wait(Clock::time_point::min()); }
@@ -85,11 +87,13 @@ bool Exchange::test() { return wait(Clock::time_point::min()); }
 bool Exchange::wait(Clock::time_point deadline) {
   if (!is_running_) return true;
   transport_->check_caller();
-  for (;;) {
+  for (Clock::time_point before = Clock::now();;) {
     Progress progress = Progress::some;
     for (const std::lock_guard lock(mutex_); progress == Progress::some;) progress = advance();
+    const Clock::time_point now = Clock::now();
+    busy_ += now - std::exchange(before, now);
     if (progress == Progress::finished) break;
-    if (Clock::now() >= deadline) return false;
+    if (now >= deadline) return false;
     if (!advance_others()) std::this_thread::yield();
   }
   end_run();
@@ -166,6 +170,7 @@ void Exchange::end_run() {
   // Also after a failure, so that no queued copy uses the arrays once the caller has them back.
   if (wiring_->uses_device) detail::check(wiring_->context, futhark_rt_sync(wiring_->context));
   if (failure.status != FUTHARK_RT_OK) throw Exception(failure.status, failure.message.data());
+  trial_.record(couriers_->run().number, busy_);
 }
 
 }  // namespace futhark_rt::mpi

@@ -58,6 +58,8 @@ class Exchange {
   bool is_given_up_ = false;
   std::atomic<int64_t> steps_ = 0;  // of work, ever
   Clock::time_point next_listening_;
+  WayTrial trial_;
+  Clock::duration busy_{};  // in this run, without the caller's time between its calls
 };
 
 }  // namespace futhark_rt::mpi

@@ -8,7 +8,6 @@ namespace {
 
 // Bounds the pieces that need no buffer. It keeps a network of 400 Gbit/s busy for 80 microseconds.
 constexpr int64_t kMaxBytesUnderWay = 4 << 20;
-constexpr bool kLandsInPlace = true;
 
 // How many of a tile's innermost dimensions one message holds.
 size_t dimensions_per_message(const Consignment& consignment, const Tile& tile) {
@@ -24,7 +23,17 @@ bool Messenger::Parcel::is_idle() const {
          std::none_of(messages.begin(), messages.end(), [](const Message& each) { return each.in_flight; });
 }
 
-void Messenger::start() {
+void Messenger::start(Way way) {
+  receives_in_place_ = setup_.in_place_mode == 0 ? way.in_place : setup_.in_place_mode > 0;
+  for (Consignment& each : setup_.consignments) {
+    if (!each.is_on_trial || run_.lost_peers.contains(each.traffic.peer)) continue;
+    each.goes_in_runs = way.in_runs;
+    each.is_on_trial = run_.number <= WayTrial::kRuns;
+    if (!each.is_on_trial)
+      run_.post(each.verdict,
+                {each.traffic.sends ? Message::Kind::receive : Message::Kind::send, each.traffic.peer,
+                 Tag::verdict, &each.goes_in_runs, sizeof each.goes_in_runs});
+  }
   next_ = 0;
   cursor_ = {};
   while (begin_piece()) {
@@ -51,6 +60,12 @@ bool Messenger::advance() {
   return begin_piece() || has_worked;
 }
 
+bool Messenger::is_finished() const {
+  return next_ == setup_.consignments.size() && parcels_.empty() &&
+         std::none_of(setup_.consignments.begin(), setup_.consignments.end(),
+                      [](const Consignment& each) { return each.verdict.in_flight; });
+}
+
 bool Messenger::begin_piece() {
   if (next_ == setup_.consignments.size() || parcels_.size() == MessengerSetup::kMaxPieces) return false;
   const Consignment& consignment = setup_.consignments[next_];
@@ -61,6 +76,7 @@ bool Messenger::begin_piece() {
     cursor_ = {};
     return true;
   }
+  if (traffic.sends && consignment.verdict.in_flight) return false;
   Pieces::Cursor after = cursor_;
   const int64_t bytes = traffic.pieces.skip(after) * traffic.element_bytes();
   std::optional<int64_t> offset;
@@ -75,8 +91,8 @@ bool Messenger::begin_piece() {
   cursor_ = traffic.pieces.ends_at(after) ? (++next_, Pieces::Cursor{}) : after;
 
   if (traffic.sends && offset) pack(parcel);
-  if (!traffic.sends || !consignment.is_requested) post(parcel);
-  if (consignment.is_requested)
+  if (!traffic.sends || !consignment.is_requested()) post(parcel);
+  if (consignment.is_requested())
     run_.post(parcel.request, {traffic.sends ? Message::Kind::receive : Message::Kind::send, traffic.peer,
                                Tag::request, &parcel, 0});
   return true;
@@ -85,7 +101,7 @@ bool Messenger::begin_piece() {
 bool Messenger::needs_buffer(const Consignment& consignment, Pieces::Cursor piece) const {
   const Traffic& traffic = consignment.traffic;
   if (traffic.sends) return !consignment.goes_in_runs;
-  if (!kLandsInPlace || run_.has_failed() || traffic.dst_fields || is_on_device(traffic.dst) ||
+  if (!receives_in_place_ || run_.has_failed() || traffic.dst_fields || is_on_device(traffic.dst) ||
       traffic.travelling().type != traffic.dst.type)
     return true;
   bool is_scattered = false;
@@ -125,9 +141,9 @@ void Messenger::post(Parcel& parcel) {
   const Consignment& consignment = *parcel.consignment;
   const Traffic& traffic = consignment.traffic;
   const bool is_empty = traffic.sends && run_.has_failed();
-  const Message::Kind kind = !traffic.sends             ? Message::Kind::receive
-                             : consignment.is_requested ? Message::Kind::borrowed_send
-                                                        : Message::Kind::send;
+  const Message::Kind kind = !traffic.sends               ? Message::Kind::receive
+                             : consignment.is_requested() ? Message::Kind::borrowed_send
+                                                          : Message::Kind::send;
   const auto add = [&](uintptr_t address, int64_t bytes) {
     parcel.messages.push_back({kind, traffic.peer, Tag::piece,
                                is_empty ? &parcel : reinterpret_cast<void*>(address),

@@ -5,9 +5,9 @@
 // share and that stays in the cache. That cannot deadlock: of all unfinished pieces, one that is first in
 // this order is first at both its ends.
 //
-// Where the source has long runs, each is a message of its own and nothing is packed. The sender then waits
-// for a request, which says that the receives are posted. So MPI never has to hold early data, and a rank
-// that gives up leaves no send behind that would read its array later.
+// Where the source has long runs, each may be a message of its own and nothing is packed. The sender then
+// waits for a request, which says that the receives are posted. So MPI never has to hold early data, and a
+// rank that gives up leaves no send behind that would read its array later.
 #pragma once
 
 #include <list>
@@ -15,13 +15,18 @@
 
 #include "mpi/run_state.hpp"
 #include "mpi/traffic.hpp"
+#include "mpi/way_trial.hpp"
 
 namespace futhark_rt::mpi {
 
 struct Consignment {
   Traffic traffic;
-  bool goes_in_runs = false;
-  bool is_requested = false;
+  bool is_from_device;
+  bool goes_in_runs;
+  bool is_on_trial;  // so that `goes_in_runs` changes from run to run, until the receiver's verdict
+  Message verdict{};
+
+  bool is_requested() const { return goes_in_runs || is_from_device; }
 };
 
 struct MessengerSetup {
@@ -32,6 +37,7 @@ struct MessengerSetup {
   futhark_rt_buffer* packed = nullptr;  // in the array's own space
   futhark_rt_buffer* sent = nullptr;    // the same, or pinned memory if MPI cannot reach the device
   int64_t buffer_bytes = 0;
+  int in_place_mode = 0;  // as futhark_rt_optimisation_mode()'s
 };
 
 class Messenger {
@@ -42,10 +48,10 @@ class Messenger {
   std::vector<Consignment>& consignments() { return setup_.consignments; }
   bool is_pinned() const { return setup_.sent != setup_.packed; }
   // Begins as many pieces as there is room for.
-  void start();
+  void start(Way way);
   // Does a step that needs no waiting, and says whether there was one.
   bool advance();
-  bool is_finished() const { return next_ == setup_.consignments.size() && parcels_.empty(); }
+  bool is_finished() const;
 
  private:
   // A piece that is under way.
@@ -71,6 +77,7 @@ class Messenger {
 
   RunState& run_;
   MessengerSetup setup_;
+  bool receives_in_place_ = false;
   size_t next_ = 0;  // with `cursor_`, the first piece that has not been begun
   Pieces::Cursor cursor_;
   std::list<Parcel> parcels_;

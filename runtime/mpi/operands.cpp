@@ -31,7 +31,7 @@ void replace(std::string_view name, std::optional<LocalPart>& part, bool on_devi
              fmt::join(strides, ", "), fmt::join(box.strides, ", "));
   planned.buffer = other->buffer;
   planned.offset = other->offset;
-  if (other->buffer != nullptr && is_on_device(part->array) != on_device)
+  if (is_on_device(part->array) != on_device)
     refuse("{} is on the {}, and the plan was made for the {}", name, on_device ? "host" : "device",
            on_device ? "device" : "host");
 }
@@ -67,7 +67,6 @@ void Operands::choose(const futhark_rt_view* dst, const futhark_rt_view* src, in
   if (!is_planned) {
     replace("dst", current_.dst, dst_is_on_device_, dst);
     replace("src", current_.src, src_is_on_device_, src);
-    check_request(current_);
   }
   if (planned_copy_) {
     copy_and_source_.emplace(*planned_copy_, std::exchange(current_.src->array, *planned_copy_));

@@ -13,8 +13,8 @@ class Operands {
   // Allocates a copy of the source for the runs to read, if the destination would write over it.
   explicit Operands(Request planned);
 
-  // For the next run. Null stands for the planned array. Throws unless the others are laid out like those.
-  // `spare_bytes` are what the memory limit has left.
+  // For the next run. Null stands for the planned array. Throws unless the others, which must be valid views,
+  // are laid out like those. `spare_bytes` are what the memory limit has left.
   void choose(const futhark_rt_view* dst, const futhark_rt_view* src, int64_t spare_bytes);
   // Fills the copy of the source, if the run needs one.
   void prepare() const;

@@ -22,19 +22,6 @@ void check_plan(futhark_rt_context* context, const futhark_rt_view& dst, const f
   futhark_rt_plan_free(plan);
 }
 
-// The runtime checks a view as part of a copy. A source's copy goes to a stand-in, and is never run.
-void check_source_view(futhark_rt_context* context, const futhark_rt_view& src) {
-  constexpr size_t kAnySize = size_t{1} << 56;
-  futhark_rt_buffer* stand_in = nullptr;
-  detail::check(context, futhark_rt_buffer_wrap(context, FUTHARK_RT_HOST, 1, kAnySize, &stand_in));
-  const std::shared_ptr<futhark_rt_buffer> owner(stand_in, futhark_rt_buffer_free);
-  futhark_rt_view dense{};
-  dense.struct_size = sizeof dense;
-  if (futhark_rt_view_dense(&dense, stand_in, src.element_bytes, src.rank, src.shape) != FUTHARK_RT_OK)
-    refuse("src: {}", detail::take_message(context));
-  check_plan(context, dense, src);
-}
-
 void check_part(std::string_view name, LocalPart& part) {
   const auto& [view, type] = part.array;
   if (std::ssize(part.origin) != view.rank)
@@ -110,6 +97,23 @@ bool are_slices_of_one_array(const futhark_rt_view& dst, const futhark_rt_view& 
 
 }  // namespace
 
+// The runtime checks a view as part of a copy. A source's copy goes to a stand-in, and is never run.
+void check_source_view(futhark_rt_context* context, const futhark_rt_view& src) {
+  constexpr size_t kAnySize = size_t{1} << 56;
+  futhark_rt_buffer* stand_in = nullptr;
+  detail::check(context, futhark_rt_buffer_wrap(context, FUTHARK_RT_HOST, 1, kAnySize, &stand_in));
+  const std::shared_ptr<futhark_rt_buffer> owner(stand_in, futhark_rt_buffer_free);
+  futhark_rt_view dense{};
+  dense.struct_size = sizeof dense;
+  if (futhark_rt_view_dense(&dense, stand_in, src.element_bytes, src.rank, src.shape) != FUTHARK_RT_OK)
+    refuse("src: {}", detail::take_message(context));
+  check_plan(context, dense, src);
+}
+
+void check_destination_view(futhark_rt_context* context, const futhark_rt_view& dst) {
+  check_plan(context, dst, dst);
+}
+
 void check_request(Request& request) {
   if (request.context == nullptr) refuse("context is a null pointer");
   device_info(request.context);
@@ -118,7 +122,7 @@ void check_request(Request& request) {
   auto& dst = request.dst;
   auto& src = request.src;
   if (dst) {
-    check_plan(request.context, dst->array.view, dst->array.view);
+    check_destination_view(request.context, dst->array.view);
     check_part("dst", *dst);
   }
   if (src) {

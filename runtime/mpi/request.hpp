@@ -43,6 +43,8 @@ struct Request {
   bool messages_only = false;
 };
 
+void check_source_view(futhark_rt_context* context, const futhark_rt_view& src);
+void check_destination_view(futhark_rt_context* context, const futhark_rt_view& dst);
 // Also fills in the defaults.
 void check_request(Request& request);
 

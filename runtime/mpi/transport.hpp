@@ -15,6 +15,7 @@ namespace futhark_rt::mpi {
 enum class Tag {
   piece,
   request,
+  verdict,
   sender_offer,
   receiver_reply,
   receiver_offer,

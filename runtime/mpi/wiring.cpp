@@ -12,12 +12,12 @@ namespace {
 // Large pieces cost fewer messages, but the first and the last overlap with nothing.
 constexpr int64_t kAllRingsBytes = 4 << 20;
 constexpr int64_t kMinRingPieceBytes = 64 << 10;
-constexpr int64_t kMessageBytes = 256 << 10;
+constexpr int64_t kMessageBytes = 512 << 10;
 constexpr int64_t kDeviceMessageBytes = 4 << 20;
 // The buffer for each direction holds this many of the largest pieces.
 constexpr int64_t kBufferedPieces = 4;
-// A message of its own for a run costs less than packing this much.
-constexpr int64_t kSentRunBytes = 32 << 10;
+// A message of its own for a run may cost less than packing this much.
+constexpr int64_t kSentRunBytes = 16 << 10;
 // Up to here, a piece that can go as the run starts is worth more than one that is not packed.
 constexpr int64_t kAlwaysPackedBytes = 128 << 10;
 // Between pieces of its own part a rank looks after its peers.
@@ -186,9 +186,12 @@ class Planner {
     if (route == Route::own) {
       routes.own = std::move(traffic);
     } else if (route == Route::message) {
-      const bool goes_in_runs = !on_device && has_long_runs(traffic);
+      const int mode = directory[receiver].runs_mode;
+      const bool may_go_in_runs =
+          !on_device && mode >= 0 && directory[sender].runs_mode >= 0 && has_long_runs(traffic);
       (traffic.sends ? routes.outgoing : routes.incoming)
-          .consignments.push_back({std::move(traffic), goes_in_runs, goes_in_runs || from.on_device});
+          .consignments.push_back(
+              {std::move(traffic), from.on_device, may_go_in_runs, may_go_in_runs && mode == 0});
     } else {
       const int64_t largest = traffic.pieces.largest() * element_bytes;
       LinkSetup& link = routes.links.emplace_back(LinkSetup{std::move(traffic)});
@@ -238,6 +241,7 @@ class Planner {
 
   void stage_messages() {
     Routes& routes = wiring_.routes;
+    routes.incoming.in_place_mode = futhark_rt_optimisation_mode(request_.context, "receives_in_place");
     const bool goes_both_ways =
         !routes.outgoing.consignments.empty() && !routes.incoming.consignments.empty();
     const int64_t room = (request_.memory_limit - wiring_.extra_bytes) / (goes_both_ways ? 2 : 1);
@@ -262,7 +266,6 @@ class Planner {
     int64_t largest = 0;
     for (const Consignment& consignment : messenger.consignments) {
       const Traffic& traffic = consignment.traffic;
-      if (traffic.sends && consignment.goes_in_runs) continue;
       const int64_t bytes =
           padded(traffic.pieces.largest() * traffic.element_bytes(), traffic.element_bytes());
       all += bytes * traffic.pieces.count();

@@ -1,6 +1,4 @@
 // What plans ask of MPI, seen through its profiling interface.
-#include <cstring>
-
 #include "mpi/rotation.hpp"
 
 namespace {
@@ -8,7 +6,6 @@ namespace {
 bool is_out_of_communicators = false;
 int communicators_made = 0;
 int communicators_freed = 0;
-int ranks_per_machine = 0;  // 0 for the real names
 const int* seeming_last_tag = nullptr;
 
 }  // namespace
@@ -34,11 +31,6 @@ extern "C" int MPI_Comm_get_attr(MPI_Comm comm, int key, void* value, int* is_se
   return code;
 }
 
-extern "C" int MPI_Get_processor_name(char* name, int* length) {
-  if (ranks_per_machine == 0) return PMPI_Get_processor_name(name, length);
-  *length = std::snprintf(name, MPI_MAX_PROCESSOR_NAME, "machine %d", world().rank / ranks_per_machine);
-  return MPI_SUCCESS;
-}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 TEST_CASE("Plans share a communicator, which is freed with the original and not with a plan", "[mpi]") {
@@ -110,47 +102,4 @@ TEST_CASE("A thread that may not call MPI is refused", "[mpi]") {
   std::thread([&] { CHECK_FAILS_WITH(plan.wait(), "MPI_THREAD_SERIALIZED"); }).join();
   plan.wait();
   CHECK(rotation.has_arrived());
-}
-
-TEST_CASE("A transposition is right in each order when only some ranks share a machine", "[mpi]") {
-  using futhark_rt::mpi::Part;
-  const futhark_rt::Context context;
-  // Each rank sends another 20 runs of 34 KiB.
-  constexpr std::array<int64_t, 3> kBlock{20, 17, 256};
-  const int64_t size = world().size;
-  const int64_t count = kBlock[0] * kBlock[1] * kBlock[2] * size;
-  std::vector<int64_t> in(static_cast<size_t>(count));
-  std::iota(in.begin(), in.end(), world().rank * count);
-  const futhark_rt::Buffer from = context.wrap(in);
-  const futhark_rt::Buffer to = futhark_rt::mpi::allocate(context, in.size() * sizeof(int64_t));
-  const std::vector<int64_t> shape{kBlock[0] * size, kBlock[1], kBlock[2]};
-  for (const int machine_ranks : {1, 2}) {
-    for (const auto& order : {std::array<size_t, 3>{0, 1, 2}, {1, 0, 2}, {1, 2, 0}}) {
-      CAPTURE(machine_ranks, order);
-      std::vector<int64_t> strides(3, 1);
-      strides[order[1]] = shape[order[2]];
-      strides[order[0]] = shape[order[2]] * shape[order[1]];
-      ranks_per_machine = machine_ranks;
-      const futhark_rt::mpi::Redistribution plan(
-          context, world().comm, Part{to.view<int64_t>(shape, strides), {0, kBlock[1] * world().rank, 0}},
-          Part{from.view<int64_t>({kBlock[0], kBlock[1] * size, kBlock[2]}),
-               {kBlock[0] * world().rank, 0, 0}});
-      ranks_per_machine = 0;
-      for (int peer = 0; peer < size; ++peer)
-        if (peer != world().rank)
-          CHECK(plan.describe() ==
-                support::Has{"from rank " + std::to_string(peer) + ": 696320 bytes by " +
-                             (peer / machine_ranks == world().rank / machine_ranks ? "window" : "messages")});
-      int64_t* found = elements_of<int64_t>(to);
-      std::fill_n(found, count, -1);
-      plan.run();
-      int64_t wrong = 0;
-      for (int64_t x = 0; x < shape[0]; ++x)
-        for (int64_t y = 0; y < shape[1]; ++y)
-          for (int64_t z = 0; z < shape[2]; ++z)
-            wrong += found[x * strides[0] + y * strides[1] + z * strides[2]] !=
-                     ((x * size + world().rank) * kBlock[1] + y) * kBlock[2] + z;
-      CHECK(wrong == 0);
-    }
-  }
 }

@@ -2,8 +2,11 @@
 
 import contextlib
 import gc
+import runpy
 import signal
+import sys
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -223,6 +226,24 @@ def test_an_error_on_one_rank_is_raised_on_all(spoilt, cause):
         Redistribution(comm, **(arguments | spoilt if comm.rank == LAST else arguments))
     assert f"rank {LAST}" in str(raised.value)
     assert len(set(comm.allgather(str(raised.value)))) == 1
+
+
+@pytest.mark.parametrize("backend", ["c", "cuda"])
+def test_the_solver_gives_what_one_process_does(backend, monkeypatch, capsys):
+    if backend == "cuda":
+        pytest.importorskip("cupy", reason="needs CuPy and a GPU")
+    monkeypatch.setattr(sys, "argv", ["heat.py", "--backend", backend, "--side", "50", "--steps", "20"])
+    with contextlib.suppress(SystemExit):
+        runpy.run_path(str(Path(__file__).parents[2] / "examples/mpi/heat.py"))
+    said = capsys.readouterr().out
+    assert comm.rank != 0 or " 0 cells differ" in said
+    # The corner, which depends on every halo, as NumPy finds it.
+    plate = np.random.default_rng(1).uniform(0, 100, (50, 50))
+    for _ in range(20):
+        sides = sum(np.roll(plate, step, axis) for step in (-1, 1) for axis in (0, 1))
+        corners = sum(np.roll(plate, (down, across), (0, 1)) for down in (-1, 1) for across in (-1, 1))
+        plate += (4 * sides + corners - 20 * plate) / 32
+    assert comm.rank != 0 or f"the corner is at {plate[0, 0]:.6f}," in said
 
 
 def test_zeros_refuses_what_it_cannot_hold():

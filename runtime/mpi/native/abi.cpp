@@ -41,15 +41,17 @@ void check_view(std::string_view name, const futhark_rt_view* view) {
     refuse("{}: rank {} is outside 0 to {}", name, view->rank, FUTHARK_RT_MAX_RANK);
 }
 
-void start_on(Exchange& exchange, const futhark_rt_view* dst, const futhark_rt_view* src) {
+void start_on(futhark_rt_mpi_plan& plan, const futhark_rt_view* dst, const futhark_rt_view* src) {
   try {
     check_view("dst", dst);
     check_view("src", src);
-  } catch (const Exception&) {
-    exchange.sit_out();
+    if (dst != nullptr) check_destination_view(plan.context, *dst);
+    if (src != nullptr) check_source_view(plan.context, *src);
+  } catch (...) {
+    plan.exchange.sit_out();
     throw;
   }
-  exchange.start(dst, src);
+  plan.exchange.start(dst, src);
 }
 
 std::optional<LocalPart> part_from(std::string_view name, const futhark_rt_view* view, const int64_t* origin,
@@ -108,14 +110,14 @@ futhark_rt_status futhark_rt_mpi_plan_start(futhark_rt_mpi_plan* plan) {
 futhark_rt_status futhark_rt_mpi_plan_run_on(futhark_rt_mpi_plan* plan, const futhark_rt_view* dst,
                                              const futhark_rt_view* src) {
   return with_plan(plan, [&](Exchange& exchange) {
-    start_on(exchange, dst, src);
+    start_on(*plan, dst, src);
     exchange.wait();
   });
 }
 
 futhark_rt_status futhark_rt_mpi_plan_start_on(futhark_rt_mpi_plan* plan, const futhark_rt_view* dst,
                                                const futhark_rt_view* src) {
-  return with_plan(plan, [&](Exchange& exchange) { start_on(exchange, dst, src); });
+  return with_plan(plan, [&](Exchange&) { start_on(*plan, dst, src); });
 }
 
 futhark_rt_status futhark_rt_mpi_plan_test(futhark_rt_mpi_plan* plan, int* finished) {
