@@ -42,7 +42,7 @@ for _ in range(STEPS):
         start = time.perf_counter()
         exchange(block)
         exchanged = time.perf_counter()
-        block = np.from_dlpack(program.step(block))
+        block = np.asarray(program.step(block))
         own = exchanged - start, time.perf_counter() - start
         seconds.setdefault(exchange.__name__, []).append(
             (comm.allreduce(own[0], MPI.MAX), comm.allreduce(own[1], MPI.MAX))
