@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/backend.hpp"
+#include "core/loops/float_state.hpp"
 #include "core/memory/host_pages.hpp"
 #include "core/profile/events.hpp"
 #include "core/tuning/copy_tuning.hpp"
@@ -20,6 +21,7 @@ class Services {
   Log& log() { return log_; }
   EventLog& events() { return events_; }
   Scheduler& scheduler() { return *scheduler_; }
+  FloatWatch& float_watch() { return float_watch_; }
   const lmad::HostKernels& host_kernels() const { return host_kernels_; }
 
   // These need attach_device().
@@ -59,6 +61,7 @@ class Services {
   HostPages host_pages_;
   BlockPool host_pool_;
   std::unique_ptr<Scheduler> scheduler_;
+  FloatWatch float_watch_;
   BlockPool* attached_pool_ = nullptr;
   std::optional<CopyTuning> tuning_;
 };

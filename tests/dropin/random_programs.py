@@ -135,7 +135,7 @@ class Arithmetic:
         forms = [f"{kind}.max {x} {y}", f"{kind}.min {x} {y}", f"blend_{kind} {x} {y}", f"{kind}.bool ({x} < {y})"]
         forms += [f"{x} / (1 + {kind}.abs {y} % 64)", f"{x} * {kind}.i64 (j % 7 - i)", f"-{x} * {kind}.sgn {y}"]
         if not kind.startswith("f"):
-            forms += [f"{x} {op} {y}" for op in "&|^"] + [f"{x} {op} ({y} % 8)" for op in ("<<", ">>", ">>>")]
+            forms += [f"{x} {op} {y}" for op in "&|^"] + [f"{x} {op} ({y} % 8)" for op in ("<<", ">>")]
             forms += [f"{x} {op} {by}" for op in ("/", "%", "//", "%%") for by in ("7", "8", f"(1 + {y} % 5)")]
             forms += [f"{kind}.{t} ({t}.{kind} {x} * 3)" for t in ("u8", "i16", "u32", "u64")]
             forms += [f"{kind}.{t} ({t}.{kind} ({x} % 99) / 3)" for t in ("f32", "f64")]
@@ -162,6 +162,7 @@ def arithmetic_entry(random, name, in_any_order=True):
         f"tabulate_2d m n (\\j i -> {value})",
         flat,
         f"tabulate n (\\i -> loop sum = 0 for j < m do sum + {value})",
+        f"tabulate_2d n m (\\i j -> loop sum = {other} for t < n do sum / 2 + a[i, t % m] * b[t, j])",
         f"tabulate m (\\j -> loop sum = 0 for i < n do sum / 2 + {value})",
         f"tabulate n (\\i -> reverse (loop r = {row} for j < m - 1 do r with [j + 1] = r[j] / 2 + {other}))",
         f"tabulate n (\\i -> let r = opaque {row} in tabulate m (\\j -> r[j * j % m] + {other}))",

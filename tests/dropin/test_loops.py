@@ -80,7 +80,7 @@ def test_random_arithmetic_matches_stock_in_every_variant(cpu, compiler, flags, 
     random = Random(f"arithmetic {cpu} {compiler} {flags} {seed}")
     entries = [random_programs.arithmetic_entry(random, f"e{i}", in_any_order=cpu == "c") for i in range(5)]
     source = random_programs.BLENDS + "".join(entry.source for entry in entries)
-    assert "futhark_rt_advance" in build_both(tmp_path, cpu, source, "lanes", compiler=compiler, flags=flags)
+    assert "futhark_rt_glue_advance" in build_both(tmp_path, cpu, source, "lanes", compiler=compiler, flags=flags)
     check_against_stock(tmp_path, cpu, entries, VARIANTS)
 
 
@@ -99,7 +99,7 @@ def test_a_parallel_transpose_is_a_copy_in_the_profile_unless_switched_off(built
 
 def test_a_cast_to_an_integer_and_back_gives_no_negative_zero(tmp_path):
     source = "entry main (xs: []f32) = map (\\x -> f32.i32 (i32.f32 x) / 3) xs\n"
-    assert "futhark_rt_advance" in build_both(tmp_path, "c", source, "lanes")
+    assert "futhark_rt_glue_advance" in build_both(tmp_path, "c", source, "lanes")
     check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % ([-0.5] * 60)])], VARIANTS)
 
 
@@ -127,4 +127,4 @@ def test_a_function_with_conditional_lines_keeps_its_loops(tmp_path):
     for source, is_rewritten in (generated, True), (edited, False):
         (tmp_path / "p.c").write_text(source)
         run(WRAPPER, "--rewrite", "p.c", "-o", "ours.c", cwd=tmp_path)
-        assert ("futhark_rt_advance" in (tmp_path / "ours.c").read_text()) == is_rewritten
+        assert ("futhark_rt_glue_advance" in (tmp_path / "ours.c").read_text()) == is_rewritten

@@ -58,7 +58,7 @@ def test_loops_are_rewritten_only_on_cpus(generated, backend, tmp_path):
     after = rewritten(generated[backend], tmp_path)
     on_cpu = backend in ("c", "multicore")
     assert ("futhark_rt_glue_moved(" in after) == on_cpu
-    assert ("futhark_rt_advance(" in after) == on_cpu
+    assert ("futhark_rt_glue_advance(" in after) == on_cpu
 
 
 def test_the_users_names_change_no_result(generated, tmp_path):

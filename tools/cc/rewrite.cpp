@@ -86,6 +86,9 @@ std::string rewrite(std::string_view source, std::string_view name, const Rewrit
       passes::cpu::optimise(program);
       text = passes::cpu::written_into(text, program);
       prelude = fmt::format("#define FUTHARK_RT_GLUE_TRIALS {}\n", std::max(program.trials, 1));
+#ifdef __x86_64__
+      if (__builtin_cpu_supports("avx512vbmi")) prelude += "#define FUTHARK_RT_GLUE_HOST_IS_WIDE\n";
+#endif
     }
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}\nfuthark-rt supports the unedited output of {}.", name,

@@ -34,9 +34,11 @@ enum {
 
 /* What is known of one loop. It starts as zeros, and a variant is stored as its number plus one. */
 typedef struct futhark_rt_trial {
-  uint32_t plain_in_call; /* during this call into the program, the loop is not worth asking about */
-  uint8_t chosen;         /* once the trial is over */
-  uint8_t wanted;         /* to be timed next */
+  /* Short runs do not ask the library again during one call into the program: this is that call's number
+   * times FUTHARK_RT_VARIANTS, plus the variant. */
+  uint32_t settled;
+  uint8_t chosen; /* once the trial is over */
+  uint8_t wanted; /* to be timed next */
   uint8_t busy;
   uint8_t remaining; /* a bit for each variant */
   uint8_t timed;     /* likewise, in this round */
@@ -104,6 +106,7 @@ typedef struct futhark_rt_run {
   const futhark_rt_loop* loop;
   futhark_rt_trial* trial;
   uint32_t call; /* counts the calls into the program */
+  int direct;    /* the variant, if that is settled, or else 0 */
   /* The rest is the library's. */
   int patience; /* negative to begin with */
   int64_t slice_end;
@@ -121,6 +124,8 @@ FUTHARK_RT_API void futhark_rt_exp_lanes(float* values, int count);
 FUTHARK_RT_API void futhark_rt_log_lanes(float* values, int count);
 FUTHARK_RT_API void futhark_rt_sin_lanes(float* values, int count);
 FUTHARK_RT_API void futhark_rt_cos_lanes(float* values, int count);
+/* The cosines are put after the sines. */
+FUTHARK_RT_API void futhark_rt_sincos_lanes(float* values, int count);
 /* The exponents follow the values. */
 FUTHARK_RT_API void futhark_rt_pow_lanes(float* values, int count);
 

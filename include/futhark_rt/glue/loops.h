@@ -101,6 +101,14 @@ static inline int futhark_rt_glue_move_or_execute(struct scheduler* scheduler,
 #define FUTHARK_RT_GLUE_WIDE 0
 #endif
 
+/* To keep builds short, the AVX-512 variants take the place of some others, and only if they are likely to
+ * run. */
+#if FUTHARK_RT_GLUE_WIDE && (defined(FUTHARK_RT_GLUE_HOST_IS_WIDE) || defined(__AVX512VBMI__))
+#define FUTHARK_RT_GLUE_FOR_WIDE 1
+#else
+#define FUTHARK_RT_GLUE_FOR_WIDE 0
+#endif
+
 #define FUTHARK_RT_GLUE_RARELY(condition) __builtin_expect((condition) != 0, 0)
 
 /* ---- Around the plain loop ---- */
@@ -111,7 +119,10 @@ FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_starts(struct futhark_context* ctx, 
                                                    int64_t least, int64_t begin, int64_t end) {
   if (begin >= end || end - begin < least) return false;
   futhark_rt_trial* trial = &trials[(end - begin >= 32) + (end - begin >= 256) + (end - begin >= 16384)];
-  if (__atomic_load_n(&trial->plain_in_call, __ATOMIC_RELAXED) == ctx->calls) return false;
+  const uint32_t settled =
+      __atomic_load_n(&trial->settled, __ATOMIC_RELAXED) - ctx->calls * FUTHARK_RT_VARIANTS;
+  if (settled == FUTHARK_RT_VARIANT_PLAIN) return false;
+  run->direct = settled < FUTHARK_RT_VARIANTS ? (int)settled : 0;
   run->next = run->stop = begin;
   run->end = end;
   run->context = ctx->rt;
@@ -120,6 +131,17 @@ FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_starts(struct futhark_context* ctx, 
   run->call = ctx->calls;
   run->patience = -1;
   return true;
+}
+
+/* As futhark_rt_advance(). */
+static inline bool futhark_rt_glue_advance(futhark_rt_run* run) {
+  if (run->direct == 0) return futhark_rt_advance(run);
+  const int64_t first = run->next = run->stop;
+  run->stop = run->end;
+  if (run->end - first < run->loop->least[run->direct]) return false;
+  run->loop->variants[run->direct](run);
+  if (run->next == first && ++run->patience > 16) run->stop = run->end;
+  return run->stop != run->end;
 }
 
 /* ---- In a variant, which does blocks of `width` iterations ---- */
@@ -148,9 +170,12 @@ FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_realign(futhark_rt_glue_blocks_t* b,
 }
 
 /* Whether the first and the last of `width` values that are `stride` apart lie within the type of `*last`. */
-#define FUTHARK_RT_GLUE_FITS(first, stride, width, last) \
-  ((uint64_t)(stride) + (1ULL << 40) < (1ULL << 41) &&   \
-   !__builtin_add_overflow(first, (int64_t)(stride) * ((width)-1), last))
+#define FUTHARK_RT_GLUE_FITS(first, stride, width, last)                      \
+  __extension__({                                                             \
+    int64_t span_;                                                            \
+    !__builtin_mul_overflow((int64_t)(stride), (int64_t)(width)-1, &span_) && \
+        !__builtin_add_overflow(first, span_, last);                          \
+  })
 
 /* The elements that an access may touch in a loop's iteration `i` are those from `low + i * stride` to `high
  * + i * stride`. Whether two accesses never meet, if they are in different iterations of one block. */

@@ -42,19 +42,32 @@ int64_t work_ns(const Work& work) {
   return now_ns() + delegated_ns - before;
 }
 
-double cost_ns(int64_t* cost) {
-  return static_cast<double>(std::atomic_ref(*cost).load(std::memory_order_relaxed)) / kCostUnitsPerNs;
-}
+// A loop's slot holds the cost of an iteration, and above that a number of runs for which it is to be shared
+// however cheap it looks.
+constexpr int kCreditShift = 48;
+constexpr int64_t kCostMask = (int64_t{1} << kCreditShift) - 1;
+constexpr int64_t kMostCredit = (1 << 15) - 1;
 
-// Rises at once and falls slowly, as running a long loop serially is the dearer mistake. Small changes are
-// not stored, because nested loops share the slot between threads.
-void update_cost(int64_t* cost, int64_t ns, int64_t iterations) {
+int64_t slot_of(int64_t* cost) { return std::atomic_ref(*cost).load(std::memory_order_relaxed); }
+double cost_ns(int64_t* cost) { return static_cast<double>(slot_of(cost) & kCostMask) / kCostUnitsPerNs; }
+int64_t credit_of(int64_t* cost) { return slot_of(cost) >> kCreditShift; }
+
+// Rises at once and falls slowly, as running a long loop serially is the dearer mistake. A loop that is far
+// dearer than expected may be so again, so sharing its cheap runs may cost up to a part of that run's time.
+// Small changes are not stored, because nested loops share the slot between threads.
+void update_cost(int64_t* cost, int64_t ns, int64_t iterations, bool is_nested) {
+  constexpr double kSurprise = 16;
   if (iterations <= 0) return;
   const double before = cost_ns(cost);
   const double measured = static_cast<double>(ns) / static_cast<double>(iterations);
-  if (measured > before * 0.8 && measured < before * 1.25) return;
-  const double after = std::max(measured, (3 * before + measured) / 4);
-  std::atomic_ref(*cost).store(static_cast<int64_t>(after * kCostUnitsPerNs) + 1, std::memory_order_relaxed);
+  const int64_t had_credit = credit_of(cost);
+  if (measured > before * 0.8 && measured < before * 1.25 && had_credit == 0) return;
+  const bool surprises = !is_nested && before > 0 && measured > kSurprise * before;
+  const auto earned = static_cast<int64_t>(surprises ? static_cast<double>(ns) / (4 * kMinSubtaskNs) : 0);
+  const int64_t credit = std::min(std::max(had_credit - 1, earned), kMostCredit);
+  const auto after = static_cast<int64_t>(std::max(measured, (3 * before + measured) / 4) * kCostUnitsPerNs);
+  std::atomic_ref(*cost).store(credit << kCreditShift | std::min(after + 1, kCostMask),
+                               std::memory_order_relaxed);
 }
 
 // Reading the clock would be a few percent of a loop too short to share, so only one run in eight is timed.
@@ -110,8 +123,9 @@ class PoolScheduler final : public Scheduler {
       if ((flags & kProbes) != 0) return {threads * kMaxSubtasksPerThread, flags, 0, cost};
       if (threads == 1) return {1, flags, 0, cost};
     }
-    const double wanted =
-        total_ns == 0 ? threads : total_ns / (is_nested ? kMinNestedSubtaskNs : kMinSubtaskNs);
+    const double wanted = total_ns == 0 || credit_of(cost) > 0
+                              ? threads
+                              : total_ns / (is_nested ? kMinNestedSubtaskNs : kMinSubtaskNs);
     // Neighbouring loops over one array then mostly agree on which thread has which part.
     const int useful_threads =
         wanted >= 0.6 * threads
@@ -142,7 +156,7 @@ class PoolScheduler final : public Scheduler {
       const double each_ns = static_cast<double>(now_ns() - began) / static_cast<double>(iterations);
       limits_.with(split.cost, count(), [&](ThreadLimit& limit) { limit.record(each_ns, slowdown); });
     }
-    update_cost(split.cost, ns, iterations);
+    update_cost(split.cost, ns, iterations, nested());
     return result;
   }
 

@@ -29,7 +29,10 @@ void do_move(Context& c, const futhark_rt_move& move, const char* provenance) {
 }  // namespace
 
 void futhark_rt_expect_loops(futhark_rt_context* context, bool expected) {
-  if (Context* c = started(context)) c->scheduler().expect_loops(expected);
+  Context* c = started(context);
+  if (c == nullptr) return;
+  c->scheduler().expect_loops(expected);
+  expected ? c->float_watch().enter() : c->float_watch().leave();
 }
 
 bool futhark_rt_runs_alone(futhark_rt_context* context) { return context->context->scheduler().runs_alone(); }
@@ -66,4 +69,5 @@ void futhark_rt_exp_lanes(float* values, int count) { maths::apply(maths::kExp, 
 void futhark_rt_log_lanes(float* values, int count) { maths::apply(maths::kLog, values, count); }
 void futhark_rt_sin_lanes(float* values, int count) { maths::apply(maths::kSin, values, count); }
 void futhark_rt_cos_lanes(float* values, int count) { maths::apply(maths::kCos, values, count); }
+void futhark_rt_sincos_lanes(float* values, int count) { maths::apply(maths::kSinCos, values, count); }
 void futhark_rt_pow_lanes(float* values, int count) { maths::apply(maths::kPow, values, count); }

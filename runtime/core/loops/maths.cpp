@@ -27,39 +27,57 @@ bool has_known_library() {
 #endif
 }
 
+template <Function kFunction>
+void by_library(float* values, int count) {
+  for (int i = 0; i < count; ++i) scalar(kFunction, values + i, count);
+}
+
 // A library with other errors rounds some of these differently.
-bool agrees_with_library(Function function, Kernel kernel) {
+bool agree(Kernel kernel, Kernel library) {
   constexpr int kCount = 2048;
   std::array<float, size_t{2} * kCount> values{};
   for (size_t i = 0; i < values.size(); ++i) values[i] = 0.7F + static_cast<float>(i % 2039) / 1531;
-  const auto given = values;
+  auto expected = values;
   kernel(values.data(), kCount);
-  for (size_t i = 0; i < kCount; ++i)
-    if (values[i] != scalar(function, given[i], given[kCount + i])) return false;
-  return true;
+  library(expected.data(), kCount);
+  return values == expected;
+}
+
+// Code that was built for vectors of 16 bytes has counts that AVX2 cannot take.
+template <Function kFunction>
+void by_narrowest(float* values, int count) {
+  static const Kernels& kernels = *supported_kernels()[0];
+  ((count & (kernels.lanes - 1)) == 0 ? kernels.of[kFunction] : by_library<kFunction>)(values, count);
 }
 
 template <Function kFunction>
-std::span<const Kernels* const> trusted_kernels() {
-  static const std::span<const Kernels* const> kTrusted = [] {
-    const auto all = supported_kernels();
-    return !all.empty() && has_known_library() && agrees_with_library(kFunction, all[0]->of[kFunction])
-               ? all
-               : all.first(0);
-  }();
-  return kTrusted;
+void choose(float* values, int count) {
+  const std::span<const Kernels* const> sets = supported_kernels();
+  const bool is_trusted =
+      !sets.empty() && has_known_library() && agree(sets[0]->of[kFunction], by_library<kFunction>);
+  chosen_kernels[kFunction][0] = is_trusted ? by_narrowest<kFunction> : by_library<kFunction>;
+  chosen_kernels[kFunction][1] = is_trusted ? sets.back()->of[kFunction] : by_library<kFunction>;
+  apply(kFunction, values, count);
 }
 
 }  // namespace
 
-float scalar(Function function, float x, float y) {
-  switch (function) {
-    case kExp: return std::exp(x);
-    case kLog: return std::log(x);
-    case kSin: return std::sin(x);
-    case kCos: return std::cos(x);
-    default: return std::pow(x, y);
-  }
+constinit std::array<std::array<std::atomic<Kernel>, 2>, kFunctions> chosen_kernels{
+    {{choose<kExp>, choose<kExp>},
+     {choose<kLog>, choose<kLog>},
+     {choose<kSin>, choose<kSin>},
+     {choose<kCos>, choose<kCos>},
+     {choose<kSinCos>, choose<kSinCos>},
+     {choose<kPow>, choose<kPow>}}};
+
+void scalar(Function function, float* at, int count) {
+  const float x = *at;
+  if (function == kSinCos) at[count] = std::cos(x);
+  *at = function == kExp   ? std::exp(x)
+        : function == kLog ? std::log(x)
+        : function == kCos ? std::cos(x)
+        : function == kPow ? std::pow(x, at[count])
+                           : std::sin(x);
 }
 
 std::span<const Kernels* const> supported_kernels() {
@@ -73,16 +91,6 @@ std::span<const Kernels* const> supported_kernels() {
 #else
   return {};
 #endif
-}
-
-void apply(Function function, float* values, int count) noexcept {
-  constexpr std::array kTrusted{trusted_kernels<kExp>, trusted_kernels<kLog>, trusted_kernels<kSin>,
-                                trusted_kernels<kCos>, trusted_kernels<kPow>};
-  const std::span<const Kernels* const> sets = kTrusted[function]();
-  for (auto set = sets.rbegin(); set != sets.rend(); ++set)
-    if ((count & ((*set)->lanes - 1)) == 0) return (*set)->of[function](values, count);
-  for (int i = 0; i < count; ++i)
-    values[i] = scalar(function, values[i], function == kPow ? values[count + i] : 0);
 }
 
 }  // namespace futhark_rt::core::maths

@@ -14,26 +14,53 @@ namespace futhark_rt::core::maths {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<double> kReals;
-constexpr hn::RebindToSigned<decltype(kReals)> kWords;
-constexpr hn::Rebind<float, decltype(kReals)> kFloats;
-constexpr int kLanes = static_cast<int>(hn::MaxLanes(kReals));
-using Reals = hn::Vec<decltype(kReals)>;
-using Words = hn::Vec<decltype(kWords)>;
-using Mask = hn::Mask<decltype(kReals)>;
+constexpr hn::ScalableTag<float> kFloats;
+constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
+constexpr hn::Half<decltype(kFloats)> kHalfFloats;
+constexpr hn::Half<decltype(kInts)> kHalfInts;
+constexpr hn::ScalableTag<double> kDoubles;
+
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
+using Floats = hn::Vec<decltype(kFloats)>;
+using Ints = hn::Vec<decltype(kInts)>;
+using Mask = hn::Mask<decltype(kFloats)>;
+using Doubles = hn::Vec<decltype(kDoubles)>;
 
 constexpr double kLn2 = 0x1.62e42fefa39efp-1;
 // Adding it rounds to a whole number, which is then in the low bits.
 constexpr double kRounder = 0x1.8p52;
 
-struct Estimate {
-  Reals value;
-  Mask is_sure;
+// The lanes of one vector of floats, as doubles. The halves take turns, which hides each other's latency.
+struct Reals {
+  Doubles low;
+  Doubles high;
 };
 
-HWY_INLINE Reals all(double x) { return hn::Set(kReals, x); }
-HWY_INLINE Words words(Reals x) { return hn::BitCast(kWords, x); }
-HWY_INLINE Reals reals(Words x) { return hn::BitCast(kReals, x); }
+HWY_INLINE Floats floats(float x) { return hn::Set(kFloats, x); }
+HWY_INLINE Ints ints(int32_t x) { return hn::Set(kInts, x); }
+HWY_INLINE Reals all(double x) { return {hn::Set(kDoubles, x), hn::Set(kDoubles, x)}; }
+HWY_INLINE Reals operator+(Reals a, Reals b) { return {a.low + b.low, a.high + b.high}; }
+HWY_INLINE Reals operator-(Reals a, Reals b) { return {a.low - b.low, a.high - b.high}; }
+HWY_INLINE Reals operator*(Reals a, Reals b) { return {a.low * b.low, a.high * b.high}; }
+HWY_INLINE Reals operator/(Reals a, Reals b) { return {a.low / b.low, a.high / b.high}; }
+HWY_INLINE Reals fused(Reals a, Reals b, Reals c) {
+  return {hn::MulAdd(a.low, b.low, c.low), hn::MulAdd(a.high, b.high, c.high)};
+}
+
+HWY_INLINE Reals widened(Floats x) {
+  return {hn::PromoteTo(kDoubles, hn::LowerHalf(kHalfFloats, x)),
+          hn::PromoteTo(kDoubles, hn::UpperHalf(kHalfFloats, x))};
+}
+HWY_INLINE Reals widened(Ints x) {
+  return {hn::PromoteTo(kDoubles, hn::LowerHalf(kHalfInts, x)),
+          hn::PromoteTo(kDoubles, hn::UpperHalf(kHalfInts, x))};
+}
+HWY_INLINE Floats rounded(Reals x) {
+  return hn::Combine(kFloats, hn::DemoteTo(kHalfFloats, x.high), hn::DemoteTo(kHalfFloats, x.low));
+}
+HWY_INLINE Ints low_bits(Reals x) {
+  return hn::ConcatEven(kInts, hn::BitCast(kInts, x.high), hn::BitCast(kInts, x.low));
+}
 
 // The constant term comes first.
 template <typename... Rest>
@@ -41,50 +68,56 @@ HWY_INLINE Reals polynomial(Reals x, double first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return all(first);
   } else {
-    return hn::MulAdd(polynomial(x, rest...), x, all(first));
+    return fused(polynomial(x, rest...), x, all(first));
   }
 }
 
 // A float drops the last 29 bits of a double, and the boundary lies where those are 1000...
-HWY_INLINE Mask is_clear_of_boundary(Reals value, Reals margin) {
-  const Reals dropped = hn::Or(hn::And(value, reals(hn::Set(kWords, (1 << 29) - 1))), all(0x1p52));
-  return hn::Abs(dropped - all(0x1p52 + 0x1p28)) > margin;
+HWY_INLINE Mask is_clear_of_boundary(Reals value, Ints margin) {
+  return hn::RebindMask(
+      kFloats, hn::And(low_bits(value) + (margin + ints(1 << 28)), ints((1 << 29) - 1)) > margin + margin);
 }
 
-// Within 2^-36, for results that are normal floats.
-HWY_INLINE Reals accurate_exp(Reals x) {
-  const Reals rounded = hn::MulAdd(x, all(1 / kLn2), all(kRounder));
-  const Reals r = hn::NegMulAdd(rounded - all(kRounder), all(kLn2), x);
+struct Estimate {
+  Floats value;
+  Mask is_sure;
+  Floats second = value;
+};
+
+// Within 2^-36 before it is rounded, for results that are normal floats.
+HWY_INLINE Estimate accurate_exp(Reals x, Ints margin) {
+  const Reals whole = fused(x, all(1 / kLn2), all(kRounder));
+  const Reals r = fused(whole - all(kRounder), all(-kLn2), x);
   const Reals square = r * r;
   const Reals even = polynomial(square, 1, 1 / 2., 1 / 24., 1 / 720., 1 / 40320.);
-  const Reals odd = polynomial(square, 1, 1 / 6., 1 / 120., 1 / 5040., 1 / 362880.);
-  return reals(words(hn::MulAdd(odd, r, even)) + hn::ShiftLeft<52>(words(rounded)));
+  const Reals value = fused(polynomial(square, 1, 1 / 6., 1 / 120., 1 / 5040., 1 / 362880.), r, even);
+  return {hn::BitCast(kFloats, hn::BitCast(kInts, rounded(value)) + hn::ShiftLeft<23>(low_bits(whole))),
+          is_clear_of_boundary(value, margin)};
 }
 
 // The library's error is 1.69 * 2^-34.
-HWY_INLINE Estimate exp_estimate(Reals x, Reals) {
-  const Reals value = accurate_exp(x);
-  const Mask vanishes = x < all(-104);
-  return {hn::IfThenZeroElse(vanishes, value),
-          hn::Or(vanishes, hn::And(hn::Abs(x) < all(87), is_clear_of_boundary(value, all(0x1p20))))};
+HWY_INLINE Estimate exp_estimate(Floats x, Floats /*unused*/) {
+  const Estimate power = accurate_exp(widened(x), ints(1 << 20));
+  const Mask vanishes = x < floats(-104);
+  return {hn::IfThenZeroElse(vanishes, power.value),
+          hn::Or(vanishes, hn::And(hn::Abs(x) < floats(87), power.is_sure))};
 }
 
 struct Scaled {
   Reals mantissa;  // from `least` to twice that
   Reals exponent;
-  Words place;  // its top mantissa bits say where in that range
+  Ints sixteenth;  // of that range
+  Mask is_normal;  // and positive
 };
 
-HWY_INLINE Scaled scaled(Reals x, double least) {
-  constexpr int64_t kBias = int64_t{1024} << 52;
-  const Words place = words(x) - words(all(least)) + hn::Set(kWords, kBias);
-  const Words power =
-      hn::BitCast(kWords, hn::ShiftRight<52>(hn::BitCast(hn::RebindToUnsigned<decltype(kWords)>(), place)));
-  return {reals(words(x) - hn::ShiftLeft<52>(power) + hn::Set(kWords, kBias)),
-          hn::Or(reals(power), all(0x1p52)) - all(0x1p52 + 1024), place};
+HWY_INLINE Scaled scaled(Floats x, float least) {
+  const Ints bits = hn::BitCast(kInts, x);
+  const Ints place = bits - hn::BitCast(kInts, floats(least));
+  const Ints power = hn::ShiftRight<23>(place);
+  return {widened(hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(power))), widened(power),
+          hn::And(hn::ShiftRight<19>(place), ints(15)),
+          hn::And(x >= floats(0x1p-126F), x <= floats(0x1.fffffep127F))};
 }
-
-HWY_INLINE Mask is_positive_and_normal(Reals x) { return hn::And(x >= all(0x1p-126), x < all(0x1p128)); }
 
 // For each sixteenth of the mantissa's range, the reciprocal of a point in it, and that point's logarithm.
 // clang-format off
@@ -100,77 +133,109 @@ constexpr std::array kLogarithms{
     0x1.bc2860d22477p-3, 0x1.1058bc8a07ee1p-2, 0x1.4043057b6ee09p-2};
 // clang-format on
 
-HWY_INLINE Estimate log_estimate(Reals x, Reals) {
-  const Scaled parts = scaled(x, 0x1.66p-1);
-  const Words sixteenth = hn::And(hn::ShiftRight<48>(parts.place), hn::Set(kWords, 15));
-  const Reals r = hn::MulSub(parts.mantissa, hn::GatherIndex(kReals, kReciprocals.data(), sixteenth), all(1));
-  const Reals whole =
-      hn::MulAdd(parts.exponent, all(kLn2), hn::GatherIndex(kReals, kLogarithms.data(), sixteenth));
-  const Reals value = hn::MulAdd(
-      r, polynomial(r, 1, -0x1.ffffef20a4123p-2, 0x1.5575b0be00b6ap-2, -0x1.00ea348b88334p-2), whole);
-  return {value, hn::And(is_positive_and_normal(x), is_clear_of_boundary(value, all(0x1p10)))};
+// Each entry is the sum of two floats, which are looked up in registers: a gather is far slower.
+class Table {
+ public:
+  constexpr explicit Table(std::array<double, 16> entries) {
+    for (std::array<float, 16>& part : parts_)
+      for (size_t i = 0; i < part.size(); ++i) entries[i] -= part[i] = static_cast<float>(entries[i]);
+  }
+
+  HWY_INLINE Reals at(Ints index) const { return widened(part_at(0, index)) + widened(part_at(1, index)); }
+
+ private:
+  HWY_INLINE Floats part_at(size_t part, Ints index) const {
+    const auto lanes = hn::IndicesFromVec(kFloats, hn::And(index, ints(kLanes - 1)));
+    Floats found = hn::TableLookupLanes(hn::LoadU(kFloats, parts_[part].data()), lanes);
+    for (int first = kLanes; first < 16; first += kLanes)
+      found =
+          hn::IfThenElse(hn::RebindMask(kFloats, index > ints(first - 1)),
+                         hn::TableLookupLanes(hn::LoadU(kFloats, parts_[part].data() + first), lanes), found);
+    return found;
+  }
+
+  std::array<std::array<float, 16>, 2> parts_{};
+};
+
+// The tables are 2^-49 off, and no result that uses them is under 2^-6.
+HWY_INLINE Estimate log_estimate(Floats x, Floats /*unused*/) {
+  static constexpr Table kReciprocalOf(kReciprocals);
+  static constexpr Table kLogarithmOf(kLogarithms);
+  const Scaled parts = scaled(x, 0x1.66p-1F);
+  const Reals r = fused(parts.mantissa, kReciprocalOf.at(parts.sixteenth), all(-1));
+  const Reals value =
+      fused(r, polynomial(r, 1, -0x1.ffffef20a4123p-2, 0x1.5575b0be00b6ap-2, -0x1.00ea348b88334p-2),
+            fused(parts.exponent, all(kLn2), kLogarithmOf.at(parts.sixteenth)));
+  return {rounded(value), hn::And(parts.is_normal, is_clear_of_boundary(value, ints(1 << 14)))};
 }
 
 // The library's logarithm is within 1.83 * 2^-33, and the exponent multiplies that error.
-HWY_INLINE Estimate pow_estimate(Reals x, Reals y) {
-  const Scaled parts = scaled(x, 0x1.6ap-1);
+HWY_INLINE Estimate pow_estimate(Floats x, Floats y) {
+  const Scaled parts = scaled(x, 0x1.6ap-1F);
   const Reals s = (parts.mantissa - all(1)) / (parts.mantissa + all(1));
   const Reals series = polynomial(s * s, 2, 2 / 3., 2 / 5., 2 / 7., 2 / 9., 2 / 11., 2 / 13., 2 / 15.);
-  const Reals power = y * hn::MulAdd(parts.exponent, all(kLn2), s * series);
-  const Reals value = accurate_exp(power);
-  const Reals margin = hn::MulAdd(hn::Abs(power), all(0x1.1p21), all(0x1.2p20));
-  return {value, hn::And(hn::And(is_positive_and_normal(x), hn::Abs(power) < all(87)),
-                         is_clear_of_boundary(value, margin))};
+  const Reals logarithm = widened(y) * fused(parts.exponent, all(kLn2), s * series);
+  const Floats size = hn::Abs(rounded(logarithm));
+  const Estimate power =
+      accurate_exp(logarithm, hn::ConvertTo(kInts, hn::MulAdd(size, floats(0x1.1p21F), floats(0x1.2p20F))));
+  return {power.value, hn::And(hn::And(parts.is_normal, size < floats(87)), power.is_sure)};
 }
 
 // The library's remainder may be 2^-46 off, so a small one is left to it. So is one at a quadrant's edge,
 // where it may take the other polynomial.
-template <int kQuarterTurns>
-HWY_INLINE Estimate sin_estimate(Reals x, Reals) {
+HWY_INLINE Estimate sincos_estimate(Floats x, Floats /*unused*/) {
   constexpr double kQuarter = 0x1.921fb54442d18p0;
-  const Reals rounded = hn::MulAdd(x, all(1 / kQuarter), all(kRounder));
-  const Reals turns = rounded - all(kRounder);
-  const Reals r = hn::NegMulAdd(turns, all(0x1.1a62633145c07p-54), hn::NegMulAdd(turns, all(kQuarter), x));
+  const Reals angle = widened(x);
+  const Reals whole = fused(angle, all(1 / kQuarter), all(kRounder));
+  const Reals turns = all(kRounder) - whole;
+  const Reals r = fused(turns, all(0x1.1a62633145c07p-54), fused(turns, all(kQuarter), angle));
   const Reals square = r * r;
-  const Reals sine =
+  const Reals odd =
       r * polynomial(square, 1, -0x1.555545995a603p-3, 0x1.1107605230bc4p-7, -0x1.994eb3774cf24p-13);
-  const Reals cosine = polynomial(square, 1, -0x1.ffffffd0c621cp-2, 0x1.55553e1068f19p-5,
-                                  -0x1.6c087e89a359dp-10, 0x1.99343027bf8c3p-16);
-  const Words quadrant = words(rounded) + hn::Set(kWords, kQuarterTurns);
-  const Mask is_odd = hn::RebindMask(kReals, hn::TestBit(quadrant, hn::Set(kWords, 1)));
-  const Reals sign = hn::And(reals(hn::ShiftLeft<62>(quadrant)), all(-0.0));
-  const Reals value = hn::Xor(hn::IfThenElse(is_odd, cosine, sine), sign);
-  const Mask is_reduced =
-      hn::And(hn::Or(square > all(0x1p-22), turns == all(0)),
-              hn::And(square < all(kQuarter * kQuarter / 4 - 1e-6), hn::Abs(x) < all(0x1p24)));
-  return {value, hn::And(is_reduced, is_clear_of_boundary(value, all(0x1p18)))};
+  const Reals even = polynomial(square, 1, -0x1.ffffffd0c621cp-2, 0x1.55553e1068f19p-5,
+                                -0x1.6c087e89a359dp-10, 0x1.99343027bf8c3p-16);
+  const Floats sine = hn::IfThenElse(x == floats(0), x, rounded(odd));
+  const Floats cosine = rounded(even);
+  const Ints quadrant = low_bits(whole);
+  const Mask swaps = hn::RebindMask(kFloats, hn::TestBit(quadrant, ints(1)));
+  const auto sign_in = [](Ints turned) {
+    return hn::And(hn::BitCast(kFloats, hn::ShiftLeft<30>(turned)), floats(-0.0F));
+  };
+  const Mask is_reduced = hn::And(hn::Or(hn::Abs(sine) > floats(0x1p-11F), hn::Abs(x) < floats(0.5F)),
+                                  hn::And(hn::Abs(sine) < floats(0.707105F), hn::Abs(x) < floats(0x1p24F)));
+  return {hn::Xor(hn::IfThenElse(swaps, cosine, sine), sign_in(quadrant)),
+          hn::And(is_reduced, hn::And(is_clear_of_boundary(odd, ints(1 << 18)),
+                                      is_clear_of_boundary(even, ints(1 << 10)))),
+          hn::Xor(hn::IfThenElse(swaps, sine, cosine), sign_in(quadrant + ints(1)))};
 }
 
-HWY_NOINLINE void leave_to_library(Function function, float* values, const float* exponents,
-                                   hn::Vec<decltype(kFloats)> estimates, unsigned sure) {
-  std::array<float, kLanes> lanes{};
-  hn::StoreU(estimates, kFloats, lanes.data());
-  for (unsigned rest = ~sure & ((1U << kLanes) - 1); rest != 0; rest &= rest - 1) {
-    const auto i = static_cast<size_t>(std::countr_zero(rest));
-    lanes[i] = scalar(function, values[i], exponents[i]);
+HWY_INLINE Estimate cos_estimate(Floats x, Floats unused) {
+  const Estimate both = sincos_estimate(x, unused);
+  return {both.second, both.is_sure};
+}
+
+HWY_NOINLINE void leave_to_library(Function function, float* at, int count, Floats given, Mask is_sure) {
+  std::array<float, kLanes> arguments{};
+  std::array<uint8_t, 8> sure{};
+  hn::StoreU(given, kFloats, arguments.data());
+  hn::StoreMaskBits(kFloats, is_sure, sure.data());
+  for (unsigned rest = ~(sure[0] | unsigned{sure[1]} << 8) & ((1U << kLanes) - 1); rest != 0;
+       rest &= rest - 1) {
+    const int lane = std::countr_zero(rest);
+    at[lane] = arguments[static_cast<size_t>(lane)];
+    scalar(function, at + lane, count);
   }
-  hn::StoreU(hn::LoadU(kFloats, lanes.data()), kFloats, values);
 }
 
-template <Function kFunction, Estimate (*kEstimate)(Reals, Reals)>
+template <Function kFunction, Estimate (*kEstimate)(Floats, Floats)>
 void kernel(float* values, int count) {
   for (float* at = values; at < values + count; at += kLanes) {
-    const float* exponents = kFunction == kPow ? at + count : at;
-    const Estimate estimate = kEstimate(hn::PromoteTo(kReals, hn::LoadU(kFloats, at)),
-                                        hn::PromoteTo(kReals, hn::LoadU(kFloats, exponents)));
-    const auto rounded = hn::DemoteTo(kFloats, estimate.value);
-    if (HWY_LIKELY(hn::AllTrue(kReals, estimate.is_sure))) {
-      hn::StoreU(rounded, kFloats, at);
-    } else {
-      std::array<uint8_t, 8> sure{};
-      hn::StoreMaskBits(kReals, estimate.is_sure, sure.data());
-      leave_to_library(kFunction, at, exponents, rounded, sure[0]);
-    }
+    const Floats x = hn::LoadU(kFloats, at);
+    const Estimate estimate = kEstimate(x, kFunction == kPow ? hn::LoadU(kFloats, at + count) : x);
+    hn::StoreU(estimate.value, kFloats, at);
+    if (kFunction == kSinCos) hn::StoreU(estimate.second, kFloats, at + count);
+    if (HWY_UNLIKELY(!hn::AllTrue(kFloats, estimate.is_sure)))
+      leave_to_library(kFunction, at, count, x, estimate.is_sure);
   }
 }
 
@@ -179,8 +244,8 @@ void kernel(float* values, int count) {
 namespace isa {
 extern const Kernels FUTHARK_RT_ISA{
     kLanes,
-    {kernel<kExp, exp_estimate>, kernel<kLog, log_estimate>, kernel<kSin, sin_estimate<0>>,
-     kernel<kCos, sin_estimate<1>>, kernel<kPow, pow_estimate>}};
+    {kernel<kExp, exp_estimate>, kernel<kLog, log_estimate>, kernel<kSin, sincos_estimate>,
+     kernel<kCos, cos_estimate>, kernel<kSinCos, sincos_estimate>, kernel<kPow, pow_estimate>}};
 }  // namespace isa
 
 }  // namespace futhark_rt::core::maths

@@ -6,19 +6,17 @@
 #include <utility>
 
 #include "core/forced.hpp"
-#include "core/loops/float_state.hpp"
 #include "core/services.hpp"
 
 namespace futhark_rt::core {
 namespace {
 
-// A plain loop that is over sooner would notice being asked about.
-constexpr float kShortRunNs = 2'000;
+// A loop that is over sooner would notice being asked about.
+constexpr float kShortRunNs = 8'000;
 constexpr int kMostPatience = 20;
 
 struct ThreadNotes {
   uint32_t samples = 0;
-  uint32_t dice = 0;
   VariantSet ran = 0;
 };
 thread_local ThreadNotes thread_notes;
@@ -33,12 +31,6 @@ VariantSet candidates_among(Services& services, VariantSet built) {
   return candidates;
 }
 
-bool is_review_due(const VariantTrial& trial, int64_t iterations, ThreadNotes& notes) {
-  const bool is_long = trial.each_ns() * static_cast<float>(iterations) > 5 * kShortRunNs;
-  if (!is_long) notes.dice = notes.dice * 1664525 + 1013904223;
-  return (is_long || notes.dice >> 26 == 0) && trial.is_due(now_ns());
-}
-
 VariantSet built_for(const futhark_rt_loop& loop) {
   VariantSet built = 0;
   for (int variant = 0; variant < FUTHARK_RT_VARIANTS; ++variant)
@@ -49,20 +41,19 @@ VariantSet built_for(const futhark_rt_loop& loop) {
 void begin_slice(Services& services, futhark_rt_run& run) {
   const VariantTrial trial(*run.trial);
   const int64_t left = run.end - run.next;
-  ThreadNotes& notes = thread_notes;
   run.slice_end = run.end;
   run.patience = 0;
-  run.sample.trial = nullptr;
-  run.sample.variant = trial.chosen();
-  if (run.sample.variant > FUTHARK_RT_VARIANT_PLAIN && !is_review_due(trial, left, notes)) {
-    notes.ran |= bit_of(run.sample.variant);
+  if (run.loop->computes_aside && !services.float_watch().allows_computing_aside()) {
+    run.sample = {};
     return;
   }
   const int variant = pick_variant(services, *run.trial, built_for(*run.loop), run.sample);
   if (run.sample.trial == nullptr) {
-    if (trial.chosen() == FUTHARK_RT_VARIANT_PLAIN &&
-        trial.each_ns() * static_cast<float>(left) < kShortRunNs)
-      std::atomic_ref(run.trial->plain_in_call).store(run.call, std::memory_order_relaxed);
+    // A profile has to hear of each variant that runs.
+    if (trial.chosen() == variant && trial.each_ns() * static_cast<float>(left) < kShortRunNs &&
+        !services.events().active_sinks())
+      std::atomic_ref(run.trial->settled)
+          .store(run.call * FUTHARK_RT_VARIANTS + static_cast<uint32_t>(variant), std::memory_order_relaxed);
     return;
   }
   const int64_t grain = std::max(run.loop->least[variant], 1);
@@ -73,15 +64,6 @@ void begin_slice(Services& services, futhark_rt_run& run) {
   const int64_t widest = *std::max_element(std::begin(run.loop->least), std::end(run.loop->least));
   if (left >= slice + (fitting > 0 ? widest : 0)) run.slice_end = run.next + slice;
   begin_sample(run.sample, run.slice_end - run.next);
-}
-
-void run_variant(futhark_rt_run& run) {
-  const futhark_rt_variant variant = run.loop->variants[run.sample.variant];
-  if (!run.loop->computes_aside) return variant(&run);
-  const FloatState before;
-  if (!before.is_default()) return;
-  variant(&run);
-  before.restore_flags();
 }
 
 }  // namespace
@@ -125,7 +107,7 @@ bool advance(Services& services, futhark_rt_run& run) noexcept {
     run.stop = run.slice_end;
     if (run.sample.variant != FUTHARK_RT_VARIANT_PLAIN &&
         run.stop - first >= run.loop->least[run.sample.variant])
-      run_variant(run);
+      run.loop->variants[run.sample.variant](&run);
     if (run.next == run.slice_end) continue;
     // A variant that keeps giving up is asked less and less often.
     run.patience = run.next == first ? std::min(run.patience + 1, kMostPatience) : 0;

@@ -12,16 +12,19 @@ namespace futhark_rt::core {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-// On huge pages, arrays walked in step would compete for the same cache sets. So each huge block has a
-// colour, which says how far into its mapping it starts. The colour can be read back from the block's
-// address.
+// Arrays that start at the same place in a page, and are walked in step, compete for the same cache sets. So
+// each block has a colour, which says how far into its mapping it starts. The colour can be read back from
+// the block's address.
 constexpr uint32_t kColours = 64;
 constexpr size_t kLine = 64;
 constexpr uint32_t kColourStep = 5;
 
-size_t offset_of(size_t colour) { return colour * kLine + colour * 13 % 16 * kColours * kLine; }
-
 bool is_huge(int64_t bytes) { return static_cast<size_t>(bytes) >= 2 * kHugePage; }
+
+// On huge pages the same goes for the larger caches.
+size_t offset_of(size_t colour, int64_t bytes) {
+  return colour * kLine + (is_huge(bytes) ? colour * 13 % 16 * kColours * kLine : 0);
+}
 
 size_t rounded(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
 
@@ -32,7 +35,7 @@ size_t mapped_size(size_t offset, int64_t bytes) {
 
 struct Mapping {
   Mapping(Handle block, int64_t bytes)
-      : offset(is_huge(bytes) ? offset_of(block / kLine % kColours) : 0),
+      : offset(offset_of(block / kLine % kColours, bytes)),
         start(reinterpret_cast<void*>(block - offset)),
         size(mapped_size(offset, bytes)) {}
 
@@ -59,8 +62,8 @@ std::byte* map_huge_pages(size_t size) {
 }  // namespace
 
 Handle HostPages::allocate(int64_t bytes) {
-  if (is_huge(bytes)) colour_ = (colour_ + kColourStep) % kColours;
-  const size_t offset = is_huge(bytes) ? offset_of(colour_) : 0;
+  colour_ = (colour_ + kColourStep) % kColours;
+  const size_t offset = offset_of(colour_, bytes);
   const size_t size = mapped_size(offset, bytes);
   std::byte* start = is_huge(bytes) ? map_huge_pages(size) : nullptr;
   if (start == nullptr) start = map_pages(size);

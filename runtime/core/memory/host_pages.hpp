@@ -22,7 +22,7 @@ class HostPages final : public MemorySource {
   static void trim_heap();
 
  private:
-  uint32_t colour_ = 0;  // of the latest huge block
+  uint32_t colour_ = 0;  // of the latest block
 };
 
 }  // namespace futhark_rt::core

@@ -12,6 +12,7 @@
 #include "passes/cpu/lanes/known_arguments.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
 #include "passes/cpu/lanes/site.hpp"
+#include "passes/cpu/lanes/tiles.hpp"
 #include "passes/cpu/move_proof.hpp"
 #include "passes/cpu/passes.hpp"
 
@@ -24,7 +25,7 @@ constexpr int64_t kLeastTrips = 8;
 constexpr double kLeastGain = 1.25;
 
 // Variants may add this many nodes, which keeps a build within twice its time without them.
-size_t budget_for(size_t program_size) { return 16'000 + 2 * program_size; }
+size_t budget_for(size_t program_size) { return 10'000 + 3 * program_size / 2; }
 
 struct Candidate {
   const Function* function;
@@ -32,11 +33,12 @@ struct Candidate {
   Plan plan;
   std::vector<Expr> conditions;
   Site site;
-  Recipe recipe;             // of its first variant
-  double cycles;             // of an iteration in that
-  double gain;               // over the plain loop with variants inside
-  double weight;             // how much of the program's time it is likely to take
-  size_t size;               // of a variant with one register
+  Recipe recipe;  // of its first variant
+  double cycles;  // of an iteration in that
+  double gain;    // over the plain loop with variants inside
+  double weight;  // how much of the program's time it is likely to take
+  size_t size;    // of a variant with one register
+  std::optional<Plan> tiles{};
   bool is_shadowed = false;  // by a loop around it that is likely to do better
 };
 
@@ -54,21 +56,31 @@ std::set<std::string> rarely_run(const std::vector<Function>& functions) {
   return rare;
 }
 
-// More registers hide the latency of inner loops, until the values that those carry no longer fit.
-int registers_for(const Plan& plan, size_t size) {
-  int most_carried = 0;
-  bool has_loop = false;
+// The registers, for each of 32-bit lanes, that the values of an inner loop take. -1 if there is none.
+int most_carried(const Plan& plan) {
+  int most = -1;
   each_stmt(plan.head, [&](const Stmt& s) {
     if (!s.is_loop()) return;
     const Usage usage(s);
     int carried = 0;
     for (const Var& variable : usage.assigned)
-      if (!usage.declared.contains(variable)) carried += lane_bytes_of(variable->type.value()) / 4;
-    has_loop = true;
-    most_carried = std::max(most_carried, carried);
+      if (!usage.declared.contains(variable) && variable->type.value() != Scalar::boolean)
+        carried += lane_bytes_of(variable->type.value()) / 4;
+    most = std::max(most, carried);
   });
-  if (size > 1500 || most_carried > 6) return 1;
-  return has_loop && most_carried <= 1 && size < 500 && plan.scratch.empty() ? 4 : 2;
+  return most;
+}
+
+// More registers hide the latency of inner loops and of calls, until the values no longer fit.
+int registers_for(const Plan& plan, size_t size) {
+  const int carried = most_carried(plan);
+  if (size > 5000 || carried > 6) return 1;
+  const bool calls = any_expr(
+      plan.head, [](const Expr& e) { return e.operation.is_library_call() && e.scalar() != Scalar::f64; });
+  return (calls ? carried <= 2 && size < 2500 : carried >= 0 && carried <= 1 && size < 500) &&
+                 plan.scratch.empty()
+             ? 4
+             : 2;
 }
 
 class Chooser {
@@ -106,6 +118,11 @@ class Chooser {
     try {
       Candidate candidate = consider(s, around, plain);
       candidate.weight = weight * trips * plain;
+      const Candidate* last = candidates_.size() > outer_count ? &candidates_.back() : nullptr;
+      if (last != nullptr && !candidate.plan.head.body.empty() &&
+          last->loop->line == candidate.plan.head.body.back().line && is_plain_map(last->plan) &&
+          last->plan.separation.empty() && most_carried(last->plan) <= 2)
+        candidate.tiles = plan_tiles(candidate.plan);
       if (candidate.gain > kLeastGain)
         std::for_each(std::next(candidates_.begin(), static_cast<ptrdiff_t>(outer_count)), candidates_.end(),
                       [](Candidate& c) { c.is_shadowed = true; });
@@ -136,6 +153,12 @@ class Chooser {
         if (in_order || c.plan.in_place.empty()) throw;
       }
     }
+    c.size = size_of(trial.body);
+    Width& width = c.recipe.width;
+    width.registers = std::max(registers_for(c.plan, c.size), trial.has_guessed_rows ? 2 : 1);
+    while (width.registers > 1 && width.lanes() > trip_count(loop).value_or(INT64_MAX)) width.registers /= 2;
+    // What all lanes share is a smaller part of a wider block.
+    trial.cycles -= trial.shared_cycles * (1 - 1.0 / width.registers);
     const double scalar = scalar_cycles(simple.loop) / likely_trips(loop);
     c.cycles = std::max(trial.cycles,
                         c.plan.carried.empty() ? 0 : latency_of(counted(loop.variable, {}, {}, c.plan.tail)));
@@ -146,69 +169,87 @@ class Chooser {
                                                 : "it does little but reach for scattered elements"};
     const bool has_loops = any_stmt(loop.body[0], [](const Stmt& s) { return s.is_loop(); });
     c.gain = (has_loops ? std::min(plain_cycles, scalar) : scalar) / c.cycles;
-    c.size = size_of(trial.body);
-    c.recipe.width.registers = registers_for(c.plan, c.size);
-    while (c.recipe.width.registers > 1 && c.recipe.width.lanes() > trip_count(loop).value_or(INT64_MAX))
-      c.recipe.width.registers /= 2;
     c.site = {members_of(c.plan), results_of(c.plan), results_of(c.plan), rounding_condition(simple.loop)};
     c.site.changing.insert(c.plan.steady.begin(), c.plan.steady.end());
     return c;
   }
 
-  void build(Candidate& c, Recipe recipe, size_t& left) {
-    const std::string name = recipe.width.registers == 1 ? (recipe.width.is_wide ? "avx512" : "avx2")
-                             : recipe.width.is_wide      ? "wide_lanes"
-                                                         : "lanes";
+  bool build(Candidate& c, const Plan& plan, Recipe recipe, Site::Host host, size_t& left) {
+    const bool is_wide = recipe.width.is_wide;
+    const std::string name = plan.tiling                   ? (is_wide ? "wide_tiles" : "tiles")
+                             : recipe.width.registers == 1 ? (is_wide ? "avx512" : "avx2")
+                                                           : (is_wide ? "wide_lanes" : "lanes");
     const bool is_built = std::any_of(c.site.variants.begin(), c.site.variants.end(),
                                       [&](const auto& built) { return built.name == name; });
-    if (is_built || c.size > left || recipe.width.lanes() > trip_count(*c.loop).value_or(INT64_MAX)) return;
+    const int least = plan.tiling ? Plan::Tiling::kLeastRows : recipe.width.lanes();
+    if (is_built || c.size > left || least > trip_count(*c.loop).value_or(INT64_MAX)) return false;
     try {
-      Variant variant = write_variant(c.plan, c.conditions, recipe);
+      Variant variant = write_variant(plan, c.conditions, recipe);
       const size_t size = size_of(variant.body);
-      if (size > left) return;
+      if (size > left) return false;
       left -= size;
-      c.site.variants.push_back(
-          {name, std::move(variant), recipe.width.is_wide, Writer(recipe.width).lanes()});
-    } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the loop does without this one
+      c.site.variants.push_back({name, std::move(variant), is_wide,
+                                 plan.tiling ? integer(least) : Writer(recipe.width).lanes(),
+                                 program_.options.builds_every_variant ? Site::Host::any : host});
+      return true;
+    } catch (const Refusal&) {
+      return false;
     }
+  }
+
+  // One for a machine with AVX-512, and one for the others. Only that for the machine that compiles is built.
+  void build_pair(Candidate& c, const Plan& plan, Recipe recipe, size_t& left) {
+    const bool is_single = recipe.width.registers == 1 && !plan.tiling;
+    Recipe wide = recipe;
+    wide.width = {true, plan.tiling ? recipe.width.registers : std::max(recipe.width.registers / 2, 1)};
+    size_t spare = left;
+    if (!build(c, plan, recipe, Site::Host::any, left)) return;
+    const size_t narrow = c.site.variants.size() - 1;
+    if (build(c, plan, wide, Site::Host::wide, is_single ? left : spare) && !is_single &&
+        !program_.options.builds_every_variant)
+      c.site.variants[narrow].host = Site::Host::narrow;
   }
 
   // Each round gives the loops one more variant, while the budget lasts.
   void spend(size_t left) {
     std::vector<Candidate*> order;
     for (Candidate& c : candidates_) order.push_back(&c);
-    const auto worth = [](const Candidate* c) {
-      return c->weight * std::max(1 - 1 / c->gain, 0.05) * (c->is_shadowed ? 0.05 : 1) /
+    const auto is_promising = [](const Candidate* c) { return c->gain > kLeastGain && !c->is_shadowed; };
+    const auto worth = [&](const Candidate* c) {
+      return c->weight * (is_promising(c) || c->tiles ? std::max(1 - 1 / c->gain, 0.5) : 0.02) /
              static_cast<double>(c->size);
     };
     std::stable_sort(order.begin(), order.end(),
                      [&](const Candidate* a, const Candidate* b) { return worth(a) > worth(b); });
+    const bool wants_all = program_.options.builds_every_variant;
     for (Candidate* c : order) {
-      build(*c, c->recipe, left);
-      if (c->site.variants.empty()) build(*c, {{}, c->recipe.guesses_borders}, left);
+      if (c->tiles) build_pair(*c, *c->tiles, {{false, most_carried(c->plan) > 1 ? 1 : 2}}, left);
+      if (is_promising(c) || wants_all) build_pair(*c, c->plan, c->recipe, left);
+      // One register serves short runs, and there a row is likely to be short too.
+      const bool is_first = c->site.variants.empty();
+      if (is_promising(c) || wants_all)
+        build(*c, c->plan, {{}, c->recipe.guesses_borders, is_first}, Site::Host::any, left);
     }
-    // One register serves short runs, and there a row is likely to be short too.
+    // These pay when the loops around or inside them turn out to be short.
     for (Candidate* c : order)
-      if (!c->site.variants.empty()) build(*c, {{}, c->recipe.guesses_borders, false}, left);
-    for (const bool is_first : {true, false}) {
-      for (Candidate* c : order) {
-        Recipe recipe = c->recipe;
-        recipe.width = {true, is_first ? std::max(recipe.width.registers / 2, 1) : recipe.width.registers};
-        if (!c->site.variants.empty() && (is_first || program_.options.builds_every_variant))
-          build(*c, recipe, left);
+      if (!is_promising(c) && c->gain > 0.3) {
+        if (c->is_shadowed && c->gain > kLeastGain) build_pair(*c, c->plan, c->recipe, left);
+        build(*c, c->plan, {{}, c->recipe.guesses_borders}, Site::Host::any, left);
       }
-    }
   }
 
   void remark_on(const Candidate& c) {
     if (c.site.variants.empty())
       return program_.remark(*c.function, *c.loop, "lanes", false,
-                             "scalar, because other loops gain more, and the build is to stay short");
+                             c.gain > kLeastGain
+                                 ? "scalar, because other loops gain more, and the build is to stay short"
+                                 : "scalar, because the loops inside it gain more");
     std::vector<std::string> names;
     for (const Site::Built& built : c.site.variants) names.push_back(built.name);
     const std::string_view how =
         !c.plan.tail.body.empty()
             ? "partly in vectors, with what each iteration hands to the next still in order"
+        : c.tiles                ? "in vectors and tiles"
         : !c.plan.steady.empty() ? "in vectors, between the iterations that change its result"
                                  : "in vectors";
     program_.remark(*c.function, *c.loop, "lanes", true, fmt::format("{} ({})", how, fmt::join(names, ", ")));

@@ -83,7 +83,7 @@ TEST_CASE("variants and the plain loop together run each iteration once, in orde
   futhark_rt::Context context;
   futhark_rt_trial state{};
   const int64_t end = GENERATE(6, 1000, 200'000);
-  Variables all{{5, 5, end, context.get(), &loop, &state, 1, -1, 0, {}}, {}};
+  Variables all{{5, 5, end, context.get(), &loop, &state, 1, 0, -1, 0, {}}, {}};
   for (bool more = true; more;) {
     more = futhark_rt_advance(&all.run);
     for (int64_t i = all.run.next; i < all.run.stop; ++i) all.seen.push_back(i);

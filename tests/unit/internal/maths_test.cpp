@@ -15,13 +15,13 @@ using Batch = std::array<float, 2 * kBatch>;
 
 // How many results of any kernel, and of the function that variants call, lack the library's bits.
 int64_t differences(Function function, const Batch& given, bool tries_every_kernel) {
-  std::array<float, kBatch> expected{};
-  for (size_t i = 0; i < kBatch; ++i) expected[i] = scalar(function, given[i], given[kBatch + i]);
+  Batch expected = given;
+  for (size_t i = 0; i < kBatch; ++i) scalar(function, &expected[i], kBatch);
   int64_t count = 0;
   const auto compare = [&](const auto& run) {
     Batch values = given;
     run(values.data(), static_cast<int>(kBatch));
-    for (size_t i = 0; i < kBatch; ++i)
+    for (size_t i = 0; i < values.size(); ++i)
       count += std::bit_cast<uint32_t>(values[i]) != std::bit_cast<uint32_t>(expected[i]) ? 1 : 0;
   };
   if (!tries_every_kernel) compare([&](float* values, int n) { apply(function, values, n); });
@@ -42,14 +42,14 @@ Batch random_batch(std::mt19937& random, int kind) {
 }
 
 TEST_CASE("maths functions in lanes give the C library's bits", "[core]") {
-  const auto function = GENERATE(kExp, kLog, kSin, kCos, kPow);
+  const auto function = GENERATE(kExp, kLog, kSin, kCos, kSinCos, kPow);
   std::mt19937 random(1);
   for (int round = 0; round < 40; ++round)
     CHECK(differences(function, random_batch(random, round % 8), false) == 0);
 }
 
 TEST_CASE("every kernel gives glibc's bits for every float, and for 2^32 powers", "[.][large][maths]") {
-  const auto function = GENERATE(kExp, kLog, kSin, kCos, kPow);
+  const auto function = GENERATE(kExp, kLog, kSin, kCos, kSinCos, kPow);
   std::atomic<uint64_t> next = 0;
   std::atomic<int64_t> wrong = 0;
   const auto work = [&] {

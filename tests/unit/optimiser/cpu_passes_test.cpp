@@ -92,6 +92,15 @@ TEST_CASE("lanes get their own scratch memory only if each iteration fills it be
   CHECK(!rows("m - 1").has("futhark_rt_glue_lane_bytes"));
 }
 
+TEST_CASE("a matrix product gets tiles, whose rows share a packed panel", "[ir]") {
+  const Outcome product = in_lanes(R"(for (int64_t j = 0; j < m; j++) {
+      float sum = 0.0F;
+      for (int64_t l = 0; l < n; l++) { float x = A[i * n + l]; float y = A[l * m + j]; float z = x * y; sum = z + sum; }
+      B[i * m + j] = sum; })");
+  CHECK((product.says("in vectors and tiles") && product.has("_tiles(") &&
+         product.has("futhark_rt_glue_lane_bytes")));
+}
+
 TEST_CASE("a variant runs only if the compiler would round a known argument's function as the library does",
           "[ir]") {
   const auto tanh_of = [](std::string_view end) {

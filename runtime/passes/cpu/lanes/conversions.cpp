@@ -76,8 +76,14 @@ Value between_integers(Writer& w, const Value& v, Scalar to) {
     if (bytes_of(to) > bytes_of(v.type)) last_lane(w, v, v.type);
     Value result = retyped(v, to);
     result.first = converted(to, v.first);
-    result.is_bounded = bytes_of(to) == 8 && (v.is_bounded || bytes_of(v.type) == 4) &&
-                        (is_signed(to) || bytes_of(v.type) == 8);
+    if (bytes_of(to) < bytes_of(v.type)) {
+      // One test now saves one at each later use.
+      result.is_bounded = v.is_bounded && is_signed(to) && v.type == Scalar::i64 && step_of(v) == 1;
+      if (result.is_bounded)
+        w.give_up_if(quote_expr("$0 < -0x40000000 || $1 > 0x40000000", {v.first, last_lane(w, v, v.type)}));
+    } else {
+      result.is_bounded = (bytes_of(to) > bytes_of(v.type) && step_of(v) == 1) || v.is_bounded;
+    }
     return result;
   }
   if (v.is_linear()) return between_integers(w, w.spread(between_integers(w, v, Scalar::i32)), to);
@@ -125,6 +131,10 @@ std::vector<Expr> as_narrow(Writer& w, const Value& v) {
 Value convert(Writer& w, const Value& v, Scalar to) {
   if (v.type == to) return v;
   if (is_real(v.type) && is_integer(to)) return truncate(w, v, to);
+  const bool stays_scalar = !is_real(v.type) && !is_real(to) && (v.is_uniform() || bytes_of(to) >= 4);
+  if (const auto early =
+          stays_scalar ? w.ahead({v}, [&](const auto& in) { return convert(w, in[0], to); }) : std::nullopt)
+    return *early;
   Value result;
   if (v.is_uniform()) {
     result = v;
@@ -150,6 +160,7 @@ Value convert(Writer& w, const Value& v, Scalar to) {
   result.is_computed =
       is_real(v.type) && is_real(to) && (v.is_computed || lane_bytes_of(to) != lane_bytes_of(v.type));
   result.moves_inside = v.moves_inside;
+  result.start.reset();
   return result;
 }
 

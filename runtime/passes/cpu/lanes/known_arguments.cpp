@@ -76,8 +76,13 @@ KnownArguments::Values KnownArguments::combined(const Expr& e, const std::vector
   }
   for (Expr& constant : built) {
     const std::optional<int64_t> divisor = e.operation.can_trap() ? constant_of(constant.operands.back()) : 1;
-    result.are_countless |= !divisor;
-    if (divisor.value_or(0) != 0) result.add(folded(std::move(constant)));
+    if (!divisor && constant_of(constant.operands[0]) == 0) {
+      result.add(integer(0, e.scalar()));
+    } else if (!divisor) {
+      result.add(converted(e.scalar(), quote_expr("$0 == 0 ? 0 : $1", {constant.operands.back(), constant})));
+    } else if (divisor != 0) {
+      result.add(folded(std::move(constant)));
+    }
   }
   return result;
 }
@@ -139,7 +144,7 @@ void KnownArguments::walk(const Stmt& s) {
 
 // Of a long loop, the compiler may peel the first iteration. Of a short one, it may know them all.
 void KnownArguments::walk_loop(const Stmt& loop) {
-  bool may_be_short = loop.kind == Stmt::Kind::repeated;
+  bool may_be_short = false;
   if (loop.kind == Stmt::Kind::counted) {
     Values counts = of(*loop.value);
     const Values ends = counts.empty() ? counts : of(*loop.target);
@@ -154,6 +159,13 @@ void KnownArguments::walk_loop(const Stmt& loop) {
     note(loop.variable, counts);
   }
   walk(loop.body[0]);
+  if (loop.kind == Stmt::Kind::repeated)
+    may_be_short = any_expr(loop.body[0], [&](const Expr& e) {
+      return e.operation.is_comparison() &&
+             std::all_of(e.operands.begin(), e.operands.end(), [&](const Expr& side) {
+               return !of(side).empty() && std::abs(constant_of(side).value_or(0) / 2) <= kMostUnrolled;
+             });
+    });
   if (!may_be_short) return;
   for (size_t before = changed_.size(); walk(loop.body[0]), before != changed_.size();
        before = changed_.size())

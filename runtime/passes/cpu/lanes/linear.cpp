@@ -74,7 +74,7 @@ std::optional<Value> compare(Writer& w, Op op, const Value& a, const Value& b) {
   const bool is_order = op == Op::lt || op == Op::le;
   const std::optional<int64_t> closing =
       step_of(a) && step_of(b) ? std::optional(*step_of(a) - *step_of(b)) : std::nullopt;
-  if (!is_order && (!closing || std::abs(*closing) > 1)) return std::nullopt;
+  if ((!is_order || w.is_ahead()) && (!closing || std::abs(*closing) > 1)) return std::nullopt;
   const Expr last_a = is_order ? last_lane(w, a, a.type) : a.first;
   const Expr last_b = is_order ? last_lane(w, b, b.type) : b.first;
   const Value result = w.scalar(Scalar::boolean, binary(kSpellings.at(op), a.first, b.first));
@@ -88,29 +88,37 @@ std::optional<Value> compare(Writer& w, Op op, const Value& a, const Value& b) {
   const Expr turn = w.scalar(integer_type(bytes_of(a.type), false),
                              closing == 1 ? distance(a, b, past) : distance(b, a, past))
                         .first;
-  w.give_up_if(quote_expr(is_order ? "$0 - 1 < $1 - 1" : "$0 < $1", {turn, w.lanes()}), turn);
+  w.stop_at(quote_expr(is_order ? "$0 - 1 < $1 - 1" : "$0 < $1", {turn, w.lanes()}), turn);
   return result;
 }
 
 // Between the borders, an index that is clamped is itself.
 std::optional<Value> clamp(Writer& w, Op op, const Value& a, const Value& b) {
   if (b.is_linear()) return a.is_linear() ? std::nullopt : clamp(w, op, b, a);
-  const std::optional<Value> is_inside = op == Op::min ? compare(w, Op::le, a, b) : compare(w, Op::le, b, a);
-  w.give_up_if(unary("!", is_inside->first), integer(0));
+  const auto is_outside = [&](const std::vector<Value>& in) {
+    return op == Op::min ? compare(w, Op::lt, in[1], in[0]) : compare(w, Op::lt, in[0], in[1]);
+  };
+  if (w.is_ahead()) return std::nullopt;
+  const std::optional<Value> known = w.ahead({a, b}, is_outside);
+  w.give_up_when(known ? *known : *is_outside({a, b}), integer(0));
   return a;
 }
 
 // Within one row of a flattened array, the quotient stays and the remainder counts up.
 std::optional<Value> divide(Writer& w, Op op, const Value& a, const Value& b) {
+  // Ahead of the blocks, it could give up over a division that none of them gets to.
+  if (w.is_ahead() && !w.is_reached) return std::nullopt;
   if (step_of(a) != 1 || !b.is_uniform() || constant_of(b.first).value_or(kLeastRow) < kLeastRow)
     return std::nullopt;
   last_lane(w, a, a.type);
-  w.give_up_if(quote_expr("$0 < 0 || $1 <= 0", {a.first, b.first}), integer(0));
-  const Value quotient = w.scalar(a.type, quote_expr("$0 < $1 ? 0 : $0 / $1", {a.first, b.first}));
+  const Expr fails = quote_expr("$0 < 0 || $1 <= 0", {a.first, b.first});
+  const Expr is_reached = w.is_ahead() ? *w.is_reached : literal("true");
+  w.give_up_if(binary("&&", is_reached, fails), integer(0));
+  const Value quotient = w.scalar(a.type, quote_expr("$0 < $1 || $1 <= 0 ? 0 : $0 / $1", {a.first, b.first}));
   const Value remainder =
       linear(w, a.type, quote_expr("$0 - $1 * $2", {a.first, quotient.first, b.first}), a.stride);
   const Expr left = w.scalar(a.type, binary("-", b.first, remainder.first)).first;
-  w.give_up_if(binary("<", left, w.lanes()), left);
+  w.stop_at(binary("&&", is_reached, binary("<", left, w.lanes())), left);
   w.charge(4);
   w.has_guessed_rows = true;
   return op == Op::quot || op == Op::div ? quotient : remainder;
@@ -118,9 +126,17 @@ std::optional<Value> divide(Writer& w, Op op, const Value& a, const Value& b) {
 
 }  // namespace
 
+Value wrapping_sum_or_product(Writer& w, Op op, const Value& a, const Value& b) {
+  return w.scalar(a.type, wrapping(op == Op::add   ? "+"
+                                   : op == Op::sub ? "-"
+                                                   : "*",
+                                   a.type, a.first, b.first));
+}
+
 Expr last_lane(Writer& w, const Value& v, Scalar type) {
   if (v.is_uniform()) return v.first;
-  if (v.is_bounded && type == v.type) return quote_expr("$0 + $1 * ($2 - 1)", {v.first, v.stride, w.lanes()});
+  if (v.is_bounded && type == v.type && is_signed(type) && step_of(v))
+    return quote_expr("$0 + $1 * ($2 - 1)", {v.first, v.stride, w.lanes()});
   const Var last = w.variable(c_name(type));
   w.add(declare(last));
   Expr fits = quote_expr("FUTHARK_RT_GLUE_FITS($0, $1, $2, &$3)", {v.first, v.stride, w.lanes(), use(last)});
@@ -132,7 +148,7 @@ Expr last_lane(Writer& w, const Value& v, Scalar type) {
 std::optional<Value> apply_to_linear(Writer& w, const Operation& operation,
                                      const std::vector<Value>& operands, bool guesses) {
   const Value& a = operands[0];
-  if (bytes_of(a.type) < 4) return std::nullopt;
+  if (bytes_of(a.type) < 4 || !is_integer(a.type)) return std::nullopt;
   if (operation.op == Op::negate) return product(w, a, uniform(a.type, integer(-1, a.type)));
   if (operands.size() != 2) return std::nullopt;
   const Value& b = operands[1];

@@ -86,7 +86,7 @@ class Applier {
     operands.reserve(in.size());
     for (const Value& v : in) operands.push_back(v.first);
     if (e.op() == Op::negate && real_literal(operands[0])) return uniform(e.scalar(), rebuilt(e, operands));
-    w_.charge(scalar_cycles(e));
+    w_.charge_once(scalar_cycles(e));
     return w_.scalar(e.scalar(), rebuilt(e, std::move(operands)));
   }
 
@@ -340,17 +340,23 @@ class Applier {
         return std::nullopt;
     }
     const Scalar type = operation.operands;
-    const Var array = w_.lane_array(type, 4, static_cast<int>(in.size()));
+    const bool is_paired = (operation.op == Op::sin || operation.op == Op::cos) && w_.pairs_angle;
+    const Var array = w_.lane_array(type, 4, is_paired ? 2 : static_cast<int>(in.size()));
     size_t part = 0;
     for (const Value& operand : in)
       for (const Expr& x :
            (w_.mask ? w_.blend(*w_.mask, operand, uniform(type, literal("1.0F"))) : w_.spread(operand)).parts)
         w_.add(assign(w_.part_of(array, "f32", part++), x));
-    w_.add(evaluate(
-        call(fmt::format("futhark_rt_{}_lanes", kNames.at(operation.op)), {use(array), w_.lanes()})));
+    w_.add(evaluate(call(fmt::format("futhark_rt_{}_lanes", is_paired ? "sincos" : kNames.at(operation.op)),
+                         {use(array), w_.lanes()})));
     w_.computes_aside = true;
-    w_.charge(10 + 22.0 * static_cast<double>(part));
-    return w_.vector(type, 4, [&](size_t i) { return w_.part_of(array, "f32", i); });
+    w_.charge(10 + 18.0 * static_cast<double>(part));
+    const auto result = [&](bool is_second) {
+      return w_.vector(type, 4,
+                       [&](size_t i) { return w_.part_of(array, "f32", i + (is_second ? part : 0)); });
+    };
+    if (is_paired) w_.other_of_pair = result(operation.op == Op::sin);
+    return result(is_paired && operation.op == Op::cos);
   }
 
   Writer& w_;
@@ -379,9 +385,18 @@ Value apply(Writer& w, const Expr& e, std::vector<Value> operands, bool guesses)
   const auto has = [&](Value::Shape shape) {
     return std::any_of(operands.begin(), operands.end(), [&](const Value& v) { return v.shape == shape; });
   };
-  std::optional<Value> result;
-  if (has(Value::Shape::linear) && !has(Value::Shape::varying))
-    result = apply_to_linear(w, operation, operands, guesses);
+  const bool is_linear = has(Value::Shape::linear) && !has(Value::Shape::varying);
+  std::optional<Value> result = w.ahead(operands, [&](const std::vector<Value>& in) -> std::optional<Value> {
+    if (is_linear) return apply_to_linear(w, operation, in, guesses);
+    if (is_real(operation.operands) || is_real(operation.result)) return std::nullopt;
+    // No block may need it, so it must not overflow or trap.
+    if (operation.op >= Op::add && operation.op <= Op::mul && bytes_of(operation.operands) >= 4)
+      return wrapping_sum_or_product(w, operation.op, in[0], in[1]);
+    const bool is_safe = operation.op == Op::min || operation.op == Op::max ||
+                         (operation.op >= Op::bit_and && operation.op <= Op::complement);
+    return is_safe ? std::optional(Applier(w).apply(e, in)) : std::nullopt;
+  });
+  if (!result && is_linear) result = apply_to_linear(w, operation, operands, guesses);
   if (!result) result = Applier(w).apply(e, operands);
   const bool is_literal = result->is_uniform() && real_literal(result->first);
   result->is_computed = is_real(operation.result) && computes(operation.op) && !is_literal;

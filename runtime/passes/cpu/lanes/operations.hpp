@@ -21,6 +21,7 @@ Value wrapped(Writer& w, const Value& v);
 // border in it, such as the edge of a stencil or the end of a row. Nothing if the result varies. ----
 std::optional<Value> apply_to_linear(Writer& w, const ir::Operation& operation,
                                      const std::vector<Value>& operands, bool guesses);
+Value wrapping_sum_or_product(Writer& w, ir::Op op, const Value& a, const Value& b);
 // The value of the last lane. Gives up if the lanes wrap round in `type`.
 ir::Expr last_lane(Writer& w, const Value& v, ir::Scalar type);
 

@@ -33,7 +33,18 @@ struct Plan {
     ir::Expr step;  // the operation, whose first operand is the variable
   };
 
+  // The lanes are columns, and the head does all the rows from `first` to `end`: see tiles.hpp.
+  struct Tiling {
+    static constexpr int kLeastRows = 16;
+    static constexpr int kMostRows = 256;
+
+    ir::Var first;
+    ir::Var end;
+    ir::Expr columns;
+  };
+
   ir::Var counter;
+  std::optional<Tiling> tiling;
   std::vector<ir::Stmt> constants;
   ir::Stmt head;  // a block
   ir::Stmt tail;  // likewise

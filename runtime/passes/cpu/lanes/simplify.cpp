@@ -65,6 +65,7 @@ class Simplifier {
       return;
     }
     if (s.kind == Stmt::Kind::empty) return;
+    if (s.kind == Stmt::Kind::assign && s.target->text == ".references") throw Refusal{"it allocates memory"};
     if (reads_constant(s)) return constants.push_back(s);
     if (s.variable && s.variable->type.value() == Scalar::none) {
       // A callee's scratch memory, which its allocation will stand for.
@@ -147,6 +148,8 @@ class Simplifier {
   int names_ = 0;
 };
 
+}  // namespace
+
 void remove_unused(Stmt& loop, VarSet needed) {
   const auto note = [&](const Expr& e) {
     if (e.variable) needed.insert(e.variable);
@@ -169,8 +172,6 @@ void remove_unused(Stmt& loop, VarSet needed) {
       });
   });
 }
-
-}  // namespace
 
 SimpleLoop simplify(const Stmt& loop, const VarSet& live, const Program& program) {
   Simplifier simplifier(program);

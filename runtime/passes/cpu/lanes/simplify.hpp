@@ -14,6 +14,9 @@ struct SimpleLoop {
 // `live` are the variables that it assigns and later code reads. Throws Refusal.
 SimpleLoop simplify(const ir::Stmt& loop, const ir::VarSet& live, const Program& program);
 
+// Drops the definitions of variables that are neither `needed` nor used.
+void remove_unused(ir::Stmt& loop, ir::VarSet needed);
+
 // Gives each variable that `stmt` declares a new one of its own, and replaces the uses of `renamed` and of
 // these.
 void rename_variables(ir::Stmt& stmt, ir::VarMap<ir::Var>& renamed, std::string_view suffix);

@@ -34,7 +34,11 @@ void define_variants(const Site& site, const std::string& name, int line, std::v
   std::string table;
   for (const Site::Built& built : site.variants) {
     const std::string_view width = built.is_wide ? "WIDE" : "NARROW";
-    const std::string condition = fmt::format("#if FUTHARK_RT_GLUE_{} && {}\n", width, site.condition);
+    const std::string condition =
+        fmt::format("#if FUTHARK_RT_GLUE_{} && {}{}\n", width, site.condition,
+                    built.host == Site::Host::any    ? ""
+                    : built.host == Site::Host::wide ? " && FUTHARK_RT_GLUE_FOR_WIDE"
+                                                     : " && !FUTHARK_RT_GLUE_FOR_WIDE");
     const std::string function = fmt::format("{}_{}", name, built.name);
     out.push_back(
         {fmt::format("{}#define FUTHARK_RT_GLUE_WANTS_{}\n#include <futhark_rt/glue/widths.h>\n#line {}",
@@ -123,7 +127,7 @@ void install(const Site& site, Stmt& loop, const Function& function, Program& pr
   // The compiler is told what it knew of the counter before.
   const Stmt rest = quote(R"(if ($0) @0
       while ($1) {
-        if ($0) { @1 $0 = futhark_rt_advance(&$2.run); @2 $3 = $2.run.next; $4 = $2.run.stop; }
+        if ($0) { @1 $0 = futhark_rt_glue_advance(&$2.run); @2 $3 = $2.run.next; $4 = $2.run.stop; }
         $1 = $0;
         if ($3 < $5 || $4 > $6) __builtin_unreachable();
         @3

@@ -12,11 +12,15 @@
 namespace futhark_rt::passes::cpu {
 
 struct Site {
+  // The machines on which a variant is compiled.
+  enum class Host { any, narrow, wide };
+
   struct Built {
     std::string name;  // as in FUTHARK_RT_ADAPT_FORCE
     Variant variant;
     bool is_wide;
     ir::Expr least;  // the iterations that it does at once
+    Host host;
   };
 
   ir::VarSet members;

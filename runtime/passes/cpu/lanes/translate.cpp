@@ -25,6 +25,13 @@ bool is_harmless_and_short(const Stmt& s) {
          !any_expr(s, [](const Expr& e) { return e.operation.can_trap(); });
 }
 
+void count_reads(const Stmt& s, VarMap<int>& reads, int each) {
+  each_own_expr(s, [&](const Expr& e) {
+    if (e.variable && reads.contains(e.variable) && !(s.kind == Stmt::Kind::assign && &e == &*s.target))
+      reads[e.variable] += each;
+  });
+}
+
 // Makes room in a slot for `v`. Returns whether it had to.
 bool widen(Storage::Slot& slot, const Value& v, bool is_masked) {
   Value& like = slot.like;
@@ -50,6 +57,10 @@ Translator::Translator(Writer& writer, const Plan& plan, Storage& storage)
     for (const auto& [variable, definition] : sole_definitions(*part)) sole_.insert(variable);
     each_stmt(*part, [&](const Stmt& s) { all.push_back(&s); });
   }
+  for (const Stmt* s : all)
+    if (s->variable) reads_[s->variable] = 0;
+  for (const Stmt* s : all) count_reads(*s, reads_, 1);
+  for (const Plan::Fold& fold : plan.folds) reads_.erase(fold.step.operands[1].variable);
   for (auto s = all.rbegin(); s != all.rend(); ++s)
     if ((*s)->role == Stmt::Role::check ||
         ((*s)->defined() && (*s)->value && checked_.contains((*s)->defined())))
@@ -75,8 +86,13 @@ Value Translator::value_of(const Var& variable) {
 }
 
 void Translator::declare(const Var& variable, const std::optional<Value>& value) {
+  hold(variable, variable);
+  if (value) assign(variable, *value);
+}
+
+void Translator::hold(const Var& variable, const Var& slot) {
   const Scalar type = variable->type.value();
-  Value v = storage_.slots[variable].like;
+  Value v = storage_.slots[slot].like;
   v.type = type;
   v.is_reassigned = true;
   if (v.varies()) {
@@ -88,8 +104,7 @@ void Translator::declare(const Var& variable, const std::optional<Value>& value)
     v.may_be_dense = v.is_linear() && !step_of(v);
     if (v.may_be_dense) v.stride = w_.keep("int64_t", integer(0));
   }
-  held_[variable] = {v, mask_depth_, loop_depth_, false};
-  if (value) assign(variable, *value);
+  held_[variable] = {slot, v, mask_depth_, loop_depth_, false};
 }
 
 void Translator::assign(const Var& variable, const Value& given) {
@@ -98,7 +113,9 @@ void Translator::assign(const Var& variable, const Value& given) {
   const Value& place = held.value;
   Value v = convert(w_, given, place.type);
   const bool is_masked = mask_depth_ > held.mask_depth;
-  storage_.has_grown |= widen(storage_.slots[variable], v, is_masked);
+  held.latest = v.is_reassigned ? std::nullopt : std::optional(v);
+  held.stretch = stretch_;
+  storage_.has_grown |= widen(storage_.slots[held.slot], v, is_masked);
   // The idle lanes have nothing to keep before the first assignment.
   const bool keeps = std::exchange(held.is_assigned, true) || loop_depth_ > held.loop_depth;
   if (place.varies()) {
@@ -145,7 +162,7 @@ Place Translator::place_of(const Expr& load) {
 
 Value Translator::evaluate(const Expr& e) {
   if (e.variable) return value_of(e.variable);
-  if (e.kind == Expr::Kind::constant || constant_of(e)) return uniform(e.scalar(), e);
+  if (e.kind == Expr::Kind::constant || constant_of(e)) return Writer::from_start(uniform(e.scalar(), e));
   if (e.kind == Expr::Kind::load) return load_from(w_, place_of(e));
   const bool is_lazy = e.kind == Expr::Kind::select || e.op() == Op::logical_and || e.op() == Op::logical_or;
   std::vector<Value> operands;
@@ -185,12 +202,14 @@ void Translator::masked(const Value& condition, const Stmt& body) {
   const std::optional<Value> outer = w_.mask;
   const Value active = outer ? w_.both(*outer, condition) : w_.spread(condition, w_.mask_bytes);
   const bool always_runs = is_harmless_and_short(body);
+  const std::optional<Expr> was_reached = std::exchange(w_.is_reached, std::nullopt);
   w_.mask = active;
   ++mask_depth_;
   Stmt work;
   w_.weighted(always_runs ? 1 : 0.8, [&] { work = w_.collect([&] { translate(body); }); });
   --mask_depth_;
   w_.mask = outer;
+  w_.is_reached = was_reached;
   w_.add(always_runs ? std::move(work) : ir::branch(w_.any(active), std::move(work)));
 }
 
@@ -208,35 +227,69 @@ void Translator::branch(const Stmt& s) {
   choice.body.clear();
   const bool had_overwritten = w_.has_overwritten;
   bool overwrites = had_overwritten;
+  const std::optional<Expr> was_reached = w_.is_reached;
   for (const Stmt& side : s.body) {
     w_.has_overwritten = had_overwritten;
+    w_.is_reached.reset();
+    if (was_reached && condition.start)
+      w_.is_reached = binary("&&", *was_reached,
+                             &side == s.body.data() ? *condition.start : unary("!", *condition.start));
     w_.weighted(0.5, [&] { choice.body.push_back(w_.collect([&] { translate(side); })); });
     overwrites |= w_.has_overwritten;
   }
   w_.has_overwritten = overwrites;
+  w_.is_reached = was_reached;
   w_.add(std::move(choice));
 }
 
-// A lane that has left the loop stays idle until all have.
+// A lane that has left the loop stays idle until all have. The loop works on its own copies of the variables,
+// which idle lanes may spoil: a counter then stays uniform, and no step waits for a blend.
 void Translator::masked_loop(const Stmt& s, const std::function<Value()>& goes_on, std::optional<Stmt> step) {
   const std::optional<Value> outer = w_.mask;
   const Value all = w_.spread(outer.value_or(uniform(Scalar::boolean, literal("true"))), w_.mask_bytes);
   const Value active = w_.vector(Scalar::boolean, w_.mask_bytes, [&](size_t i) { return all.parts[i]; });
+  const bool is_masked = storage_.masked_loops.contains(&s);
+  VarMap<Held> outside;
+  for (const Var& variable : is_masked ? Usage(s).assigned : VarSet()) {
+    if (!held_.contains(variable) || Usage(s).declared.contains(variable)) continue;
+    const Held& held = held_.at(variable);
+    const Value before = held.latest && held.stretch == stretch_ ? *held.latest : value_of(variable);
+    Var& slot = storage_.masked_loops[&s][variable];
+    if (!slot) slot = new_variable(variable->name, variable->spelling);
+    outside.emplace(variable, held_.at(variable));
+    hold(variable, slot);
+    assign(variable, before);
+    ++held_.at(variable).mask_depth;
+  }
+  VarMap<int> reads_elsewhere = reads_;
+  each_stmt(s, [&](const Stmt& inner) { count_reads(inner, reads_elsewhere, -1); });
+
   const std::string end = w_.label();
   const Stmt body = w_.collect([&] {
+    w_.mask = is_masked ? active : outer;
     const Value condition = goes_on();
-    if (condition.varies()) {
+    if (condition.varies() && !is_masked) storage_.has_grown = storage_.masked_loops.try_emplace(&s).second;
+    if (is_masked) {
       const Value still = w_.both(active, condition);
       for (size_t i = 0; i < active.parts.size(); ++i) w_.add(ir::assign(active.parts[i], still.parts[i]));
-      w_.mask = active;
       ++mask_depth_;
     }
-    w_.add(ir::branch(unary("!", w_.any(condition.varies() ? active : condition)),
+    w_.add(ir::branch(unary("!", w_.any(is_masked ? active : condition)),
                       {.kind = Stmt::Kind::jump, .text = end}));
     translate(s.body[0]);
+    for (auto& [variable, held] : outside) {
+      const auto reads = reads_elsewhere.find(variable);
+      if (reads != reads_elsewhere.end() && reads->second == 0 && held.loop_depth == loop_depth_ - 1)
+        continue;
+      const Value now = value_of(variable);
+      std::swap(held_.at(variable), held);
+      assign(variable, now);
+      std::swap(held_.at(variable), held);
+    }
     if (step) w_.add(std::move(*step));
-    mask_depth_ -= condition.varies() ? 1 : 0;
+    mask_depth_ -= is_masked ? 1 : 0;
   });
+  for (const auto& [variable, held] : outside) held_.at(variable) = held;
   w_.mask = outer;
   w_.add(repeated(literal("true"), body));
   w_.add({.kind = Stmt::Kind::label, .text = end});
@@ -247,6 +300,7 @@ void Translator::loop(const Stmt& s) {
   constexpr int64_t kLongestStencil = 15;
   const int exits = w_.exits;
   const bool had_overwritten = w_.has_overwritten;
+  const std::optional<Expr> was_reached = std::exchange(w_.is_reached, std::nullopt);
   ++loop_depth_;
   if (s.kind == Stmt::Kind::repeated) {
     w_.weighted(1.5 * likely_trips(s), [&] {
@@ -263,7 +317,7 @@ void Translator::loop(const Stmt& s) {
     count.moves_inside = trip_count(s).value_or(INT64_MAX) > kLongestStencil;
     bind(s.variable, count);
     w_.weighted(likely_trips(s), [&] {
-      w_.charge(0.5 + latency_of(s) / 2);
+      w_.charge_once(0.5 + latency_of(s) / 2);
       if (end.is_uniform())
         return w_.add(counted(counter, begin.first, end.first, w_.collect([&] { translate(s.body[0]); })));
       w_.add(ir::declare(counter, begin.first));
@@ -277,8 +331,27 @@ void Translator::loop(const Stmt& s) {
     });
   }
   --loop_depth_;
+  w_.is_reached = was_reached;
+  ++stretch_;
   // Its next iteration could give up.
   if (w_.has_overwritten && !had_overwritten && w_.exits != exits) w_.give_up_if(literal("true"));
+}
+
+// The later statement in the block that takes the cosine of the angle whose sine `s` takes, or the reverse.
+const Stmt* Translator::partner_of(const Stmt& s, const Stmt& block) const {
+  const auto angle_of = [&](const Stmt& x) {
+    const bool turns =
+        x.kind == Stmt::Kind::declare && x.value && (x.value->op() == Op::sin || x.value->op() == Op::cos);
+    return turns && sole_.contains(x.variable) && x.value->type == x.variable->type
+               ? x.value->operands[0].variable
+               : nullptr;
+  };
+  const Var angle = angle_of(s);
+  for (const Stmt* other = &s; angle && !held_.contains(angle) && other != &block.body.back();)
+    if (angle_of(*++other) == angle && other->value->op() != s.value->op() &&
+        other->value->type == s.value->type)
+      return other;
+  return nullptr;
 }
 
 void Translator::translate(const Stmt& s) {
@@ -290,7 +363,19 @@ void Translator::translate(const Stmt& s) {
     case Stmt::Kind::counted:
     case Stmt::Kind::repeated: return loop(s);
     default:
-      for (const Stmt& child : s.body) translate(child);
+      ++stretch_;
+      for (const Stmt& child : s.body) {
+        if (done_early_.contains(&child)) continue;
+        const Stmt* partner = partner_of(child, s);
+        w_.pairs_angle = partner != nullptr;
+        translate(child);
+        w_.pairs_angle = false;
+        if (!w_.other_of_pair) continue;
+        w_.other_of_pair->is_computed = true;
+        bind(partner->defined(), *std::exchange(w_.other_of_pair, std::nullopt));
+        done_early_.insert(partner);
+      }
+      ++stretch_;
   }
 }
 

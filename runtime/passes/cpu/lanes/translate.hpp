@@ -15,6 +15,8 @@ struct Storage {
   };
 
   ir::VarMap<Slot> slots;
+  // The loops that lanes leave at different times, and what stands for each outer variable inside one.
+  std::map<const ir::Stmt*, ir::VarMap<ir::Var>> masked_loops;
   bool has_grown = false;
 };
 
@@ -44,12 +46,17 @@ class Translator {
 
  private:
   struct Held {
+    ir::Var slot;
     Value value;
     int mask_depth;
     int loop_depth;
     bool is_assigned;
+    std::optional<Value>
+        latest{};  // what it was last set to, which holds while `stretch` is the translator's
+    int stretch = 0;
   };
 
+  void hold(const ir::Var& variable, const ir::Var& slot);
   void define(const ir::Stmt& s);
   void assign(const ir::Var& variable, const Value& value);
   Value snapshot(const Value& v);
@@ -58,6 +65,7 @@ class Translator {
   void branch(const ir::Stmt& s);
   void masked(const Value& condition, const ir::Stmt& body);
   void loop(const ir::Stmt& s);
+  const ir::Stmt* partner_of(const ir::Stmt& s, const ir::Stmt& block) const;
   void masked_loop(const ir::Stmt& s, const std::function<Value()>& goes_on, std::optional<ir::Stmt> step);
 
   Writer& w_;
@@ -66,11 +74,14 @@ class Translator {
   ir::VarSet sole_;     // set just once
   ir::VarSet checked_;  // the conditions that checks are made of
   ir::VarSet own_;
+  ir::VarMap<int> reads_;  // how many, of the variables that the plan declares
   ir::VarMap<Value> values_;
   ir::VarMap<Held> held_;
   std::set<const ir::Stmt*> last_stores_;  // that wait for the end of the head
   std::vector<std::pair<Place, Value>> waiting_;
-  ir::Var lane_;  // in the tail
+  std::set<const ir::Stmt*> done_early_;
+  ir::Var lane_;     // in the tail
+  int stretch_ = 0;  // counts the runs of statements without a branch or a loop
   int mask_depth_ = 0;
   int loop_depth_ = 0;
   bool is_for_check_ = false;

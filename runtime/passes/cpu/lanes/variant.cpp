@@ -36,15 +36,21 @@ class VariantWriter {
   Variant write(const std::vector<Expr>& conditions) {
     Stmt body = w_.collect([&] {
       read_variables();
-      for (const auto* all : {&plan_.aliasing, &plan_.separation, &conditions})
-        for (const Expr& condition : *all) w_.add(quote("if (!$0) return;", {in_variant(condition)}));
+      require(plan_.aliasing);
+      require(conditions);
+      w_.add(w_.collect([&] {
+        w_.add(declare(new_variable("width", "const int64_t"),
+                       plan_.tiling ? integer(Plan::Tiling::kMostRows) : w_.lanes()));
+        require(plan_.separation);
+      }));
+      w_.add(declare(new_variable("width", "const int64_t"), w_.lanes()));
       w_.weighted(0, [&] { start_folds(); });
       allocate_scratch();
-      write_blocks();
+      plan_.tiling ? write_tiles() : write_blocks(symbol("run"));
       w_.weighted(0, [&] { finish(); });
     });
-    return {std::move(body), w_.cycles() / recipe_.width.lanes(), w_.computes_aside || !conditions.empty(),
-            w_.has_guessed_rows};
+    return {std::move(body), w_.cycles() / recipe_.width.lanes(), w_.shared_cycles() / recipe_.width.lanes(),
+            w_.computes_aside || !conditions.empty(), w_.has_guessed_rows};
   }
 
  private:
@@ -57,18 +63,24 @@ class VariantWriter {
     return e;
   }
 
+  void require(const std::vector<Expr>& conditions) {
+    for (const Expr& condition : conditions) w_.add(quote("if (!$0) return;", {in_variant(condition)}));
+  }
+
   void read(const Var& variable, Expr from) {
     const Scalar type = variable->type.value();
     const Var copy = new_variable(variable->name, type == Scalar::none ? "unsigned char *" : c_name(type));
     w_.add(declare(copy, std::move(from)));
-    translator_.bind(variable, uniform(type, use(copy)));
+    const Value value = uniform(type, use(copy));
+    translator_.bind(variable, plan_.carried.contains(variable) || plan_.steady.contains(variable)
+                                   ? value
+                                   : Writer::from_start(value));
     copies_[variable] = copy;
   }
 
   void read_variables() {
     w_.add(declare(new_variable("all", "futhark_rt_variables_t *"),
                    quote_expr("(futhark_rt_variables_t *) run")));
-    w_.add(declare(new_variable("width", "const int64_t"), w_.lanes()));
     for (const Var& variable : members_of(plan_)) read(variable, member_for(variable));
     for (const Stmt& s : plan_.constants) {
       const Expr constant = member(quote_expr("all->ctx->constants"), s.value->text);
@@ -126,11 +138,12 @@ class VariantWriter {
 
   void write_head() {
     const Scalar type = plan_.counter->type.value();
-    Value counter = w_.scalar(type, quote_expr("blocks.at"));
+    Value counter = uniform(type, cast(c_name(type), quote_expr("blocks.since")));
+    w_.is_reached = literal("true");
     counter.shape = Value::Shape::linear;
     counter.stride = integer(1, Scalar::i64);
-    counter.is_bounded = true;
-    translator_.bind(plan_.counter, counter);
+    counter.is_bounded = bytes_of(type) == 8;
+    translator_.bind(plan_.counter, Writer::from_start(counter));
     const Usage usage(plan_.head);
     for (const Var& variable : plan_.locals)
       if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
@@ -164,8 +177,12 @@ class VariantWriter {
   void write_tail() {
     const Var lane = w_.variable("int64_t");
     translator_.enter_tail(lane);
-    w_.leave = [&](const Expr&) {
-      return quote("{ blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)});
+    w_.is_reached.reset();
+    w_.is_for_one_lane = true;
+    w_.leave = [&, before = w_.leave](const Expr& regular) {
+      return w_.is_ahead()
+                 ? before(regular)
+                 : quote("{ blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)});
     };
     Stmt work;
     w_.weighted(recipe_.width.lanes(), [&] {
@@ -197,19 +214,38 @@ class VariantWriter {
            std::none_of(plan_.folds.begin(), plan_.folds.end(), counts_each_once);
   }
 
-  void write_blocks() {
+  // Rows count as done only once all their columns are.
+  void write_tiles() {
+    const Plan::Tiling& tiling = *plan_.tiling;
+    const Stmt work = w_.collect([&] {
+      const Expr first = w_.keep("int64_t", quote_expr("run->next"));
+      const Expr end = w_.keep("int64_t", quote_expr("run->stop - $0 <= $1 ? run->stop : $0 + $1 / 2",
+                                                     {first, integer(Plan::Tiling::kMostRows)}));
+      translator_.bind(tiling.first, uniform(Scalar::i64, first));
+      translator_.bind(tiling.end, uniform(Scalar::i64, end));
+      const Expr columns = w_.keep("futhark_rt_run", list("", {integer(0), in_variant(tiling.columns)}));
+      write_blocks(unary("&", columns));
+      w_.add(quote("if ($0.next < $1) goto finished; run->next = $2;",
+                   {columns, in_variant(tiling.columns), end}));
+    });
+    w_.add(quote("while (run->stop - run->next >= $0) @0 finished: ;", {integer(Plan::Tiling::kLeastRows)},
+                 {work}));
+  }
+
+  void write_blocks(const Expr& run) {
+    const Expr next = member(run, "->next");
     w_.add(declare(new_variable("blocks", "futhark_rt_glue_blocks_t"),
-                   list("", {quote_expr("run->next"), quote_expr("run->next"), quote_expr("run->next"),
-                             quote_expr("run->stop")})));
+                   list("", {next, next, next, member(run, "->stop")})));
     w_.add(declare(new_variable("regular", "int64_t"), integer(0)));
     w_.leave = [](Expr regular) { return quote("{ regular = $0; goto irregular; }", {std::move(regular)}); };
     const Stmt work = w_.collect([&] {
       write_head();
       if (!plan_.tail.body.empty()) write_tail();
     });
+    for (Stmt& s : w_.take_ahead()) w_.add(std::move(s));
     w_.add(quote(R"(again: while (blocks.at <= blocks.limit - width) { @0 blocks.at += width; }
-                    irregular: if (futhark_rt_glue_realign(&blocks, run, width, $0, regular)) goto again;)",
-                 {literal(repeats() ? "true" : "false")}, {work}));
+                    irregular: if (futhark_rt_glue_realign(&blocks, $1, width, $0, regular)) goto again;)",
+                 {literal(repeats() ? "true" : "false"), run}, {work}));
   }
 
   void finish() {

@@ -15,7 +15,8 @@ struct Recipe {
 
 struct Variant {
   ir::Stmt body;  // of a function whose parameter is `run`, and whose structure is `futhark_rt_variables_t`
-  double cycles = 0;  // a guess, for each iteration
+  double cycles = 0;         // a guess, for each iteration
+  double shared_cycles = 0;  // the part of that which does not grow with the lanes
   bool computes_aside = false;
   bool has_guessed_rows = false;
 };

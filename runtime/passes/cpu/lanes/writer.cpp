@@ -22,7 +22,30 @@ std::optional<int64_t> step_of(const Value& v) {
   return v.is_linear() ? constant_of(v.stride) : v.varies() ? std::nullopt : std::optional<int64_t>(0);
 }
 
-void Writer::add(Stmt stmt) { statements_.push_back(std::move(stmt)); }
+void Writer::add(Stmt stmt) { (is_ahead_ ? ahead_ : statements_).push_back(std::move(stmt)); }
+
+Value Writer::from_start(Value v) {
+  v.start = v.first;
+  if (v.is_linear())
+    v.first = converted(v.type, quote_expr("(uint64_t) $0 + (uint64_t) (blocks.at - blocks.since) * $1",
+                                           {v.first, v.stride}));
+  return v;
+}
+
+std::optional<Value> Writer::ahead(
+    const std::vector<Value>& operands,
+    const std::function<std::optional<Value>(const std::vector<Value>&)>& compute) {
+  if (is_ahead_ ||
+      !std::all_of(operands.begin(), operands.end(), [](const Value& v) { return v.start.has_value(); }))
+    return std::nullopt;
+  std::vector<Value> starts = operands;
+  for (Value& v : starts) v.first = *std::exchange(v.start, std::nullopt);
+  std::optional<Value> result;
+  is_ahead_ = true;
+  weighted(0, [&] { result = compute(starts); });
+  is_ahead_ = false;
+  return result ? std::optional(from_start(std::move(*result))) : std::nullopt;
+}
 
 Stmt Writer::collect(const std::function<void()>& write) {
   std::vector<Stmt> outer = std::exchange(statements_, {});
@@ -54,7 +77,9 @@ Expr Writer::helper(std::string_view base, std::vector<Expr> arguments) const {
   return call(name(base), std::move(arguments));
 }
 
-Expr Writer::lanes() const { return first_lane(part_count(4), 4); }
+Expr Writer::lanes() const {
+  return is_ahead_ ? cast("int64_t", quote_expr("blocks.limit - blocks.at")) : first_lane(part_count(4), 4);
+}
 
 Expr Writer::first_lane(size_t part, int lane_bytes) const {
   if (part == 0) return integer(0);
@@ -71,7 +96,7 @@ Expr Writer::as(std::string_view kind, Expr part) const { return cast(name(kind)
 
 Value Writer::scalar(Scalar type, Expr value) {
   if (constant_of(value) && value.scalar() == type) return uniform(type, std::move(value));
-  charge(0.2);
+  charge_once(0.2);
   return uniform(type, keep(c_name(type), std::move(value)));
 }
 
@@ -225,14 +250,30 @@ Expr Writer::any(const Value& v) const {
 }
 
 void Writer::give_up_if(Expr condition, std::optional<Expr> regular) {
-  if (has_overwritten) throw Refusal{"it updates an array in place, and could not be begun again after that"};
-  ++exits;
+  if (has_overwritten && !is_ahead_)
+    throw Refusal{"it updates an array in place, and could not be begun again after that"};
+  exits += is_ahead_ ? 0 : 1;
   charge(0.5);
   add(branch(call("FUTHARK_RT_GLUE_RARELY", {std::move(condition)}), leave(regular.value_or(integer(-1)))));
 }
 
+void Writer::stop_at(Expr condition, const Expr& regular) {
+  if (!is_ahead_) return give_up_if(std::move(condition), regular);
+  add(quote("if ($0 && (uint64_t) $1 < (uint64_t) $2) blocks.limit = blocks.at + $1;",
+            {std::move(condition), regular, lanes()}));
+}
+
+void Writer::give_up_when(const Value& fails, std::optional<Expr> regular) {
+  const auto test = [&](const std::vector<Value>& in) {
+    give_up_if(binary("&&", *is_reached, in[0].first), regular);
+    return in[0];
+  };
+  if (!is_reached || mask || !ahead({fails}, test)) give_up_if(fails.first, regular);
+}
+
 void Writer::give_up_if_any(const Value& condition) {
-  give_up_if(any(mask && condition.varies() ? both(condition, *mask) : condition));
+  if (condition.is_uniform()) return give_up_when(condition);
+  give_up_if(any(mask ? both(condition, *mask) : condition));
 }
 
 void Writer::give_up_on_nan(const Value& v) {

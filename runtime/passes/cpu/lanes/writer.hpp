@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "passes/cpu/lanes/value.hpp"
 
@@ -30,7 +31,14 @@ class Writer {
   // What it writes runs so many times for each time that the code around it does.
   void weighted(double times, const std::function<void()>& write);
   void charge(double cycles) { cycles_ += cycles * frequency_; }
+  // For work that is done once for all lanes.
+  void charge_once(double cycles) {
+    charge(cycles);
+    shared_cycles_ += is_for_one_lane ? 0 : cycles * frequency_;
+  }
+  bool is_for_one_lane = false;
   double cycles() const { return cycles_; }
+  double shared_cycles() const { return shared_cycles_; }
 
   // ---- Registers ----
   // A name of vectors.h, as in name("splat_i32").
@@ -70,12 +78,28 @@ class Writer {
   ir::Var lane_array(ir::Scalar type, int lane_bytes, int copies = 1);
   ir::Expr part_of(const ir::Var& array, std::string_view kind, size_t part) const;
 
+  // ---- Ahead of the blocks ----
+  // If all the operands have a start, `compute` is given those and writes its code ahead of the blocks. There
+  // lanes() counts all the iterations that are left, so a guess is checked once, and shortens the run.
+  std::optional<Value> ahead(const std::vector<Value>& operands,
+                             const std::function<std::optional<Value>(const std::vector<Value>&)>& compute);
+  // The value in the current block, given that in the first.
+  static Value from_start(Value v);
+  bool is_ahead() const { return is_ahead_; }
+  std::vector<ir::Stmt> take_ahead() { return std::exchange(ahead_, {}); }
+  // Whether the current statement runs in every block, if that is known ahead.
+  std::optional<ir::Expr> is_reached;
+
   // ---- Masks, and giving up ----
   std::optional<Value> mask;  // of the active lanes, unless all are
   int mask_bytes = 4;         // what masks that are kept have
   ir::Expr any(const Value& v) const;
   // `regular` is as for futhark_rt_glue_realign().
   void give_up_if(ir::Expr condition, std::optional<ir::Expr> regular = std::nullopt);
+  // For a guess that holds for the first `regular` lanes only.
+  void stop_at(ir::Expr condition, const ir::Expr& regular);
+  // The same for a uniform value, ahead of the blocks if it can be.
+  void give_up_when(const Value& fails, std::optional<ir::Expr> regular = std::nullopt);
   void give_up_if_any(const Value& condition);
   // Before the bits of a real become visible.
   void give_up_on_nan(const Value& v);
@@ -87,12 +111,19 @@ class Writer {
   bool avoids_guesses = false;   // about rows, in case they are short
   bool has_guessed_rows = false;
 
+  // While it is set, a sine may also give the cosine of its angle, and the other way round.
+  bool pairs_angle = false;
+  std::optional<Value> other_of_pair;
+
  private:
   Width width_;
   std::vector<ir::Stmt> statements_;
+  std::vector<ir::Stmt> ahead_;
+  bool is_ahead_ = false;
   int names_ = 0;
   double frequency_ = 1;
   double cycles_ = 0;
+  double shared_cycles_ = 0;
 };
 
 // Of a value that varies, or would if it were spread.
