@@ -40,6 +40,7 @@ include(cmake/Unity.cmake)
 
 add_subdirectory(runtime/ir)
 add_subdirectory(runtime/passes/cpu)
+add_subdirectory(runtime/passes/gpu)
 add_subdirectory(runtime)
 add_subdirectory(runtime/mpi)
 add_subdirectory(tools)

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(futhark_rt_gpu_passes STATIC ${sources})
+target_link_libraries(futhark_rt_gpu_passes PUBLIC futhark_rt_ir)
+target_compile_options(futhark_rt_gpu_passes PRIVATE -ffunction-sections -fdata-sections)
+futhark_rt_unity(futhark_rt_gpu_passes)

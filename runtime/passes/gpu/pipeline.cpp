@@ -1,0 +1,56 @@
+#include "passes/gpu/pipeline.hpp"
+
+#include "ir/forms.hpp"
+
+namespace futhark_rt::passes::gpu {
+namespace {
+
+struct KernelPass {
+  std::string_view name;
+  Outcome (*run)(ir::Function&, const Request&);
+  // Null for a pass that every variant gets where it applies.
+  bool (*is_asked_for)(const Recipe&) = nullptr;
+};
+
+constexpr std::array<KernelPass, 15> kKernelPasses{{
+    // These two read the tree as Futhark wrote it. A seal leaves a sum or a product what it is.
+    {"seal_open_cases", seal_open_cases},
+    {"pin_roundings", pin_roundings},
+    {"drop_idle_checks", drop_idle_checks},
+    // It knows a scan's sizes by their macros.
+    {"grow_scan", grow_scan, [](const Recipe& r) { return r.scan_growth() > 1; }},
+    {"expand_macros", expand_macros},
+    {"fix_arguments", fix_arguments},
+    // A kernel whose checks all go can have its threads joined.
+    {"narrow_integers", narrow_integers},
+    {"join_threads", join_threads, [](const Recipe& r) { return r.joined_threads > 1; }},
+    {"unroll_loops", unroll_loops, [](const Recipe& r) { return r.unrolls; }},
+    {"merge_blocks", merge_blocks, [](const Recipe& r) { return r.merged_blocks > 1; }},
+    // Each copy that those passes made has ranges of its own.
+    {"narrow_again", narrow_again, [](const Recipe& r) { return r.merged_blocks * r.joined_threads > 1; }},
+    // From here on, each puts its code in front of the others'.
+    {"fix_geometry", fix_geometry},
+    {"limit_registers", limit_registers, [](const Recipe& r) { return r.occupancy != 0; }},
+    {"stamp_variant", stamp_variant},
+    {"start_early", start_early, [](const Recipe& r) { return r.starts_early; }},
+}};
+
+}  // namespace
+
+Rebuilt rebuild(ir::Function kernel, const Request& request, const Observer& observe) {
+  Rebuilt rebuilt;
+  const std::string origin = ir::origin_of(kernel.body);
+  for (const KernelPass& pass : kKernelPasses) {
+    if (pass.is_asked_for != nullptr && !pass.is_asked_for(request.recipe)) continue;
+    Outcome outcome = pass.run(kernel, request);
+    rebuilt.remarks.push_back({origin, kernel.name, kernel.line, std::string(pass.name), outcome.is_applied,
+                               std::move(outcome.text)});
+    if (observe) observe(pass.name, kernel);
+    if (pass.is_asked_for != nullptr && !outcome.is_applied) return rebuilt;
+  }
+  kernel.name = request.recipe.kernel_name();
+  rebuilt.variant = std::move(kernel);
+  return rebuilt;
+}
+
+}  // namespace futhark_rt::passes::gpu

@@ -1,0 +1,71 @@
+// The ways in which a kernel is rebuilt. Each also takes what is known of its launches as constants.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace futhark_rt::passes::gpu {
+
+struct Recipe {
+  std::string_view name;
+  // Each block does the work of this many, which gives its threads several loads to wait for at once.
+  int64_t merged_blocks = 1;
+  // Each thread does the work of this many of its block, and they share what they load.
+  int64_t joined_threads = 1;
+  // A scan's blocks have this many times the threads, and each thread about this many times the elements.
+  int64_t scan_threads = 1;
+  int64_t scan_elements = 1;
+  // The share of a unit's threads, in eighths, that the compiler must leave registers for. It chooses if 0.
+  int64_t occupancy = 0;
+  bool unrolls = false;
+  // Its blocks take their places on the device while the kernel before it is still running, and wait there.
+  bool starts_early = false;
+
+  int64_t scan_growth() const { return scan_threads * scan_elements; }
+  // What a launch's numbers become.
+  int64_t blocks_for(int64_t blocks) const { return (blocks + merged_blocks - 1) / merged_blocks; }
+  int64_t threads_for(int64_t threads) const { return threads * scan_threads / joined_threads; }
+  int64_t shared_bytes_for(int64_t bytes) const { return bytes * scan_growth(); }
+
+  std::string kernel_name() const { return "futhark_rt_" + std::string(name); }
+};
+
+// From the plainest, which wins a tie.
+inline constexpr std::array kRecipes{
+    Recipe{.name = "constants"},
+    Recipe{.name = "merge2", .merged_blocks = 2},
+    Recipe{.name = "merge4", .merged_blocks = 4},
+    Recipe{.name = "merge8", .merged_blocks = 8},
+    Recipe{.name = "registers", .occupancy = 1},
+    Recipe{.name = "half", .occupancy = 4},
+    Recipe{.name = "most", .occupancy = 6},
+    Recipe{.name = "full", .occupancy = 8},
+    Recipe{.name = "unrolled", .unrolls = true},
+    Recipe{.name = "unrolled_half", .occupancy = 4, .unrolls = true},
+    Recipe{.name = "unrolled_full", .occupancy = 8, .unrolls = true},
+    Recipe{.name = "join2", .joined_threads = 2},
+    Recipe{.name = "join4", .joined_threads = 4},
+    Recipe{.name = "join8", .joined_threads = 8},
+    Recipe{.name = "unrolled_join4", .joined_threads = 4, .unrolls = true},
+    Recipe{.name = "scan2", .scan_threads = 2},
+    Recipe{.name = "scan3", .scan_elements = 3},
+    Recipe{.name = "scan4", .scan_threads = 2, .scan_elements = 2},
+    Recipe{.name = "scan5", .scan_elements = 5},
+    Recipe{.name = "scan6", .scan_threads = 2, .scan_elements = 3},
+    Recipe{.name = "scan10", .scan_threads = 2, .scan_elements = 5},
+    Recipe{.name = "early", .starts_early = true},
+    Recipe{.name = "early_merge2", .merged_blocks = 2, .starts_early = true},
+    Recipe{.name = "early_merge4", .merged_blocks = 4, .starts_early = true},
+    Recipe{.name = "early_join2", .joined_threads = 2, .starts_early = true},
+    Recipe{.name = "early_join4", .joined_threads = 4, .starts_early = true},
+};
+
+inline const Recipe* find_recipe(std::string_view name) {
+  for (const Recipe& recipe : kRecipes)
+    if (recipe.name == name) return &recipe;
+  return nullptr;
+}
+
+}  // namespace futhark_rt::passes::gpu
