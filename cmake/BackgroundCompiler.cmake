@@ -2,7 +2,7 @@
 target_compile_options(futhark_rt_objects PRIVATE -ffunction-sections -fdata-sections)
 add_executable(futhark_rt_compiler ../tools/jit/main.cpp $<TARGET_OBJECTS:futhark_rt_objects> ${host_kernel_objects})
 target_include_directories(futhark_rt_compiler PRIVATE . ../include)
-target_link_libraries(futhark_rt_compiler PRIVATE futhark_rt_headers_only ${CMAKE_DL_LIBS} -pthread)
+target_link_libraries(futhark_rt_compiler PRIVATE futhark_rt_gpu_passes ${CMAKE_DL_LIBS} -pthread)
 target_link_options(futhark_rt_compiler PRIVATE LINKER:--gc-sections -s)
 set(compiler_file "${CMAKE_CURRENT_BINARY_DIR}/compiler.bin")
 add_custom_command(OUTPUT "${compiler_file}" DEPENDS futhark_rt_compiler VERBATIM

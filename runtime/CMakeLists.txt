@@ -19,11 +19,12 @@ endif()
 futhark_rt_unity(futhark_rt_objects)
 futhark_rt_embed(futhark_rt_objects lmad/device/arguments.h lmad/device/prelude.cl lmad/device/direct.cl
                  lmad/device/tile.cl lmad/device/convert.cl backends/gpu/queue/stamps.cl
-                 backends/gpu/adapt/variants.cl backends/cuda/small_transfers.cl)
+                 backends/gpu/rebuild/variants.cl backends/cuda/small_transfers.cl)
 include(../cmake/BackgroundCompiler.cmake)
 
 function(futhark_rt_add_runtime target kind exported_as)
   add_library(${target} ${kind} $<TARGET_OBJECTS:futhark_rt_objects> ${host_kernel_objects}
+              $<TARGET_OBJECTS:futhark_rt_ir> $<TARGET_OBJECTS:futhark_rt_gpu_passes>
               $<TARGET_OBJECTS:futhark_rt_embedded_compiler>)
   add_library(futhark_rt::${exported_as} ALIAS ${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME futhark_rt EXPORT_NAME ${exported_as} LINKER_LANGUAGE CXX)

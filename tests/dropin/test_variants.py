@@ -8,10 +8,20 @@ import time
 import pytest
 from conftest import require, run
 
-# PoCL takes seconds for each build, so it gets the recipes that rewrite a kernel's text in different ways.
+# Each run forces one recipe for maps, one for reductions and one for scans. PoCL takes seconds for each build, and
+# Futhark gives OpenCL another kind of scan.
 RECIPES = {
-    "opencl": ["constants", "merge4", "unrolled"],
-    "cuda": ["constants", "sizes", "merge2", "merge8", "registers", "full", "unrolled", "early", "early_merge2"],
+    "opencl": ["constants", "merge4,join2", "unrolled"],
+    "cuda": [
+        "constants",
+        "merge2,join2,scan2",
+        "merge8,join8,scan3",
+        "registers",
+        "full",
+        "unrolled",
+        "early",
+        "early_merge2,early_join4",
+    ],
 }
 INPUT = "70001 300 0"
 
@@ -22,24 +32,25 @@ def gpu(request):
     return request.param
 
 
-def plain(program, text=INPUT, **options):
-    result = run(program, input=text, env={"FUTHARK_RT_ADAPT": "0", "FUTHARK_RT_LOG": "1"}, **options)
+def plain(program, text=INPUT, *arguments, **options):
+    result = run(program, *arguments, input=text, env={"FUTHARK_RT_ADAPT": "0", "FUTHARK_RT_LOG": "1"}, **options)
     assert not re.search("variant|replayed", result.stderr)
     return result
 
 
-def forced(program, names, text=INPUT, env=None, **options):
+def forced(program, names, text=INPUT, *arguments, env=None, **options):
     variables = {"FUTHARK_RT_ADAPT_FORCE": names, "FUTHARK_RT_LOG": "1", **(env or {})}
-    return run(program, input=text, env=variables, **options)
+    return run(program, *arguments, input=text, env=variables, **options)
 
 
 def test_each_recipe_gives_the_plain_bits(gpu, built):
     program = built("steps", gpu)
-    expected = plain(program).stdout
-    for recipe in RECIPES[gpu]:
-        result = forced(program, f"{recipe},replay")
-        assert result.stdout == expected, recipe
-        assert "runs as the variant" in result.stderr
+    sizes = ["--default-thread-block-size=256"]
+    expected = plain(program, INPUT, *sizes).stdout
+    for recipes in RECIPES[gpu]:
+        result = forced(program, f"{recipes},replay", INPUT, *sizes)
+        assert result.stdout == expected, recipes
+        assert set(re.findall(r"runs as the variant (\w+)", result.stderr)) >= set(recipes.split(","))
         assert "is refused" not in result.stderr
         assert ("launches were replayed" in result.stderr) == (gpu == "cuda")
 

@@ -1,19 +1,18 @@
 // The background compiler. It reads an order from standard input, detaches itself, and puts the variants in
 // the kernel cache. Nobody waits for it, and nobody needs it to succeed.
 #include <fcntl.h>
-#include <fmt/ranges.h>
 #include <sched.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "backends/gpu/adapt/compiler_process.hpp"
-#include "core/files.hpp"
+#include "backends/gpu/adapt/shares.hpp"
+#include "core/text.hpp"
+#include "workers.hpp"
 
 using namespace futhark_rt;
 using namespace futhark_rt::core;
@@ -21,9 +20,7 @@ using namespace futhark_rt::core;
 namespace {
 
 constexpr unsigned kMaxSecondsInLine = 120;
-constexpr unsigned kMaxSecondsPerShare = 300;
-constexpr int kMinWorkersToSplit = 6;
-constexpr size_t kMaxBytes = size_t{1} << 30;
+constexpr size_t kMinWorkersToSplit = 6;
 
 // Lets go of the caller's files, terminal and signals. Returns only in a process that the caller cannot wait
 // for.
@@ -42,77 +39,80 @@ void detach() {
   for (const int number : {SIGALRM, SIGCHLD, SIGTERM}) std::signal(number, SIG_DFL);
 }
 
-int workers_for(const adapt::Order& order) {
+size_t workers_for(const adapt::Order& order) {
   // An OpenCL compiler needs a context, which takes memory on the device.
   const int most = order.dialect == lmad::Dialect::opencl ? 4 : 16;
   cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? std::clamp(CPU_COUNT(&cpus) - 1, 1, most) : 1;
+  if (sched_getaffinity(0, sizeof cpus, &cpus) != 0) return 1;
+  return static_cast<size_t>(std::clamp(CPU_COUNT(&cpus) - 1, 1, most));
 }
 
-// Compiles each share of recipes in a process of its own, so that a compiler's crash loses only that share.
-class Workers {
+// A request is a line with the number of an item and the recipes to build, and then the plain kernel's code
+// if that had to be studied. Without recipes, it asks for that code.
+class Jobs {
  public:
-  explicit Workers(const adapt::Order& order) : order_(order), count_(workers_for(order)) {}
+  explicit Jobs(const adapt::Order& order)
+      : order_(order),
+        rebuilder_(order.rebuilder()),
+        workers_(order, workers_for(order), std::bind_front(&Jobs::serve, this)) {}
 
-  void compile(const adapt::Order::Item& item) {
-    const auto shares = adapt::shares_of(order_, item, count_ >= kMinWorkersToSplit);
-    const auto result = std::make_shared<Result>(order_.place_of(item), shares.size());
-    for (size_t index = 0; index < shares.size(); ++index) {
-      if (std::ssize(running_) == count_) wait_for_one();
-      const int output = memfd_create("variants", 0);
-      const pid_t worker = output >= 0 ? fork() : -1;
-      if (worker == 0) work(item, shares[index], output);
-      if (worker > 0) running_.emplace(worker, Job{result, index, output});
+  void run() {
+    std::map<std::string, std::vector<size_t>> by_kernel;
+    for (size_t item = 0; item < order_.items.size(); ++item)
+      if (!order_.place_of(order_.items[item]).load()) by_kernel[order_.items[item].kernel].push_back(item);
+    for (const auto& [kernel, items] : by_kernel) {
+      const auto add_items = [this, &items = items](const std::string& plain) {
+        for (const size_t item : items) add_item(item, plain);
+      };
+      rebuilder_->needs_study(kernel) ? workers_.add(fmt::format("{}\n", items[0]), add_items)
+                                      : add_items("");
     }
-  }
-
-  void wait_for_all() {
-    while (!running_.empty()) wait_for_one();
+    workers_.run_all();
   }
 
  private:
-  struct Result {
-    Result(KernelCache its_place, size_t count)
-        : place(std::move(its_place)), shares(count), missing(count) {}
-    KernelCache place;
-    std::vector<std::string> shares;
-    size_t missing;
-  };
-  struct Job {
-    std::shared_ptr<Result> result;
-    size_t share;
-    int output;
-  };
-
-  [[noreturn]] void work(const adapt::Order::Item& item, const std::vector<adapt::Recipe>& recipes,
-                         int output) {
-    alarm(kMaxSecondsPerShare);
-    Compiler compiler;
-    best_effort([&] { compiler = open_compiler(order_.dialect, order_.compiler_target); });
-    if (!compiler) _exit(1);
-    std::string bytes;
-    best_effort([&] { bytes = build_variants(order_, item, recipes, compiler).encode(); });
-    _exit(write(output, bytes.data(), bytes.size()) == std::ssize(bytes) ? 0 : 1);
+  // A share that does not build is stored as empty, so that it is not ordered again.
+  void add_item(size_t number, const std::string& plain) {
+    const adapt::Order::Item& item = order_.items[number];
+    const auto shares = adapt::shares_of(order_, item, *rebuilder_, workers_.count() >= kMinWorkersToSplit);
+    const auto results = std::make_shared<std::map<size_t, std::string>>();
+    for (size_t index = 0; index < shares.size(); ++index) {
+      std::string request = std::to_string(number);
+      for (const adapt::Recipe* recipe : shares[index]) request.append(" ").append(recipe->name);
+      workers_.add(request.append("\n").append(plain),
+                   [this, &item, results, index, count = shares.size()](const std::string& bytes) {
+                     (*results)[index] = bytes;
+                     if (results->size() < count) return;
+                     std::string all;
+                     for (const auto& result : *results) all += result.second;
+                     order_.place_of(item).store(all);
+                   });
+    }
   }
 
-  // A share that does not build is stored as empty, so that it is not ordered again. One that was stopped
-  // from outside, or found no compiler, leaves its item to a later order.
-  void wait_for_one() {
-    int status = 0;
-    const auto done = running_.extract(wait(&status));
-    if (done.empty()) return running_.clear();
-    const auto& [result, share, output] = done.mapped();
-    const bool has_crashed =
-        WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL && WTERMSIG(status) != SIGTERM;
-    if (status == 0) result->shares[share] = read_file(fmt::format("/proc/self/fd/{}", output), kMaxBytes);
-    close(output);
-    if ((status == 0 || has_crashed) && --result->missing == 0 && std::filesystem::exists(order_.cache_dir))
-      result->place.store(fmt::format("{}", fmt::join(result->shares, "")));
+  // In a worker.
+  std::string serve(std::string_view request, const Compiler& compiler) {
+    const size_t end = request.find('\n');
+    const std::vector<std::string_view> words = split(request.substr(0, end), " ");
+    const adapt::Order::Item& item = order_.items.at(std::stoul(std::string(words.at(0))));
+    if (words.size() == 1) {
+      const AnnotatedCode code = rebuilder_->compile_plain(item.kernel, compiler);
+      return code.ptx.substr(0, code.ptx.find('\0')) + '\0' + code.machine_code;
+    }
+    if (rebuilder_->needs_study(item.kernel)) {
+      const std::string plain(request.substr(end + 1));
+      const size_t ptx_bytes = plain.find('\0');
+      rebuilder_->study(item.kernel, {"", plain.substr(0, ptx_bytes), plain.substr(ptx_bytes + 1)});
+    }
+    Rebuilder::Recipes recipes(words.size() - 1);
+    std::transform(words.begin() + 1, words.end(), recipes.begin(), passes::gpu::find_recipe);
+    const auto known = known_by(item.guard, rebuilder_->traits(item.kernel));
+    return rebuilder_->build(item.kernel, known, recipes, compiler).encode();
   }
 
   const adapt::Order& order_;
-  const int count_;
-  std::map<pid_t, Job> running_;
+  const std::unique_ptr<Rebuilder> rebuilder_;
+  adapt::Workers workers_;
 };
 
 void run_order(const adapt::Order& order) {
@@ -126,12 +126,7 @@ void run_order(const adapt::Order& order) {
   // Variants are in our cache, and would only crowd NVRTC's.
   if (order.dialect == lmad::Dialect::cuda)
     setenv("CUDA_CACHE_DISABLE", "1", 1);  // NOLINT(concurrency-mt-unsafe)
-  Workers workers(order);
-  for (const adapt::Order::Item& item : order.items) {
-    if (!std::filesystem::exists(order.cache_dir)) break;  // its owner has cleared up
-    if (!order.place_of(item).load()) workers.compile(item);
-  }
-  workers.wait_for_all();
+  Jobs(order).run();
 }
 
 }  // namespace
@@ -141,6 +136,6 @@ std::string_view futhark_rt::core::adapt::compiler_executable() { return {}; }
 
 int main() {
   detach();
-  best_effort([] { run_order(adapt::Order::decode(read_file("/proc/self/fd/0", kMaxBytes))); });
+  best_effort([] { run_order(adapt::Order::decode(read_file("/proc/self/fd/0", adapt::kMaxMessageBytes))); });
   _exit(0);
 }

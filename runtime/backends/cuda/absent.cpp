@@ -19,6 +19,11 @@ Compiler open_cuda_compiler(const std::string& /*target*/) {
   return nullptr;
 }
 
+std::string assemble_with_cuda(const std::string& /*ptx*/, const std::string& /*card*/) {
+  list_cuda_devices();
+  return "";
+}
+
 }  // namespace futhark_rt::core
 
 int futhark_rt_cuda_push(void* /*cu_context*/) { return 0; }

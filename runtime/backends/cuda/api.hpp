@@ -25,7 +25,8 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start,
   X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel)        \
   X(cuFuncGetAttribute) X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                        \
   X(cuGraphCreate) X(cuGraphAddKernelNode) X(cuGraphInstantiateWithFlags) X(cuGraphExecKernelNodeSetParams)   \
-  X(cuGraphLaunch) X(cuGraphExecDestroy) X(cuGraphDestroy)
+  X(cuGraphLaunch) X(cuGraphExecDestroy) X(cuGraphDestroy)                                                    \
+  X(cuLinkCreate) X(cuLinkAddData) X(cuLinkComplete) X(cuLinkDestroy)
 // clang-format on
 
 namespace futhark_rt::core::cuda {

@@ -13,6 +13,7 @@ class Device {
   Device(const Device&) = delete;
   ~Device() { close(); }
 
+  bool can_start_early() const { return capability >= 90 && api().cuGraphAddDependencies_v2 != nullptr; }
   bool owns_stream() const { return owns_stream_; }
 
   CUcontext context = nullptr;

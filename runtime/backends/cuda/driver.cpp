@@ -66,14 +66,12 @@ class CudaDevice final : public GpuDevice {
   Queue& queue() override { return transfers_; }
   bool can_replay() const override { return true; }
   bool has_lent_queue() const override { return !device_.owns_stream(); }
-  bool can_start_early() const override {
-    return device_.capability >= 90 && api().cuGraphAddDependencies_v2 != nullptr;
-  }
+  bool can_start_early() const override { return device_.can_start_early(); }
   void let_start_early(Kernel& kernel) override { static_cast<CudaKernel&>(kernel).starts_early = true; }
   std::string compiler_target() const override { return std::to_string(device_.capability); }
 
   Handle allocate(int64_t bytes) override {
-    replay_.submit();  // the device can work meanwhile
+    transfers_.submit();  // the device can work meanwhile
     const Current current(device_.context);
     return memory_.allocate(bytes);
   }
@@ -84,7 +82,7 @@ class CudaDevice final : public GpuDevice {
   }
 
   void release(Handle memory) noexcept override {
-    replay_.submit();
+    transfers_.submit();
     destroy_in(device_.context, [&] {
       api().cuStreamSynchronize(device_.stream);  // queued work may still use it
       memory_.release(memory);
@@ -139,6 +137,6 @@ futhark_rt::core::Compiler futhark_rt::core::open_cuda_compiler(const std::strin
   return [capability = std::stoi(target)](ModuleSpec spec) {
     spec.options.emplace_back("-lineinfo");
     cuda::Compiled compiled = cuda::compile_with_nvrtc(spec, capability, false);
-    return AnnotatedCode{std::move(compiled.image), std::move(compiled.ptx)};
+    return AnnotatedCode{compiled.image, std::move(compiled.ptx), compiled.image};
   };
 }

@@ -51,12 +51,15 @@ class GpuDevice {
 };
 
 struct AnnotatedCode {
-  std::string binary;  // for GpuDevice::load()
-  std::string ptx;     // with source lines; empty unless the compiler is NVIDIA's
+  std::string binary;          // for GpuDevice::load()
+  std::string ptx;             // with source lines; empty unless the compiler is NVIDIA's
+  std::string machine_code{};  // a cubin with the lines of the PTX; may be empty
 };
 using Compiler = std::function<AnnotatedCode(const ModuleSpec& spec)>;
 
 Compiler open_cuda_compiler(const std::string& target);
+// What CUDA's driver makes of this PTX, with line information, for a card of this name. Throws without one.
+std::string assemble_with_cuda(const std::string& ptx, const std::string& card);
 Compiler open_opencl_compiler(const std::string& target);
 inline Compiler open_compiler(lmad::Dialect dialect, const std::string& target) {
   return dialect == lmad::Dialect::cuda ? open_cuda_compiler(target) : open_opencl_compiler(target);

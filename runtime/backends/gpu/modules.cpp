@@ -11,7 +11,7 @@ constexpr size_t kMaxBinaryBytes = size_t{1} << 30;
 // Stands for the options and source that the drivers add by themselves. Change it only when those change, so
 // that a cache outlives an upgrade.
 constexpr std::string_view kModuleRecipe = "1 module";
-constexpr std::string_view kProgramRecipe = "1 program";
+constexpr std::string_view kProgramRecipe = "2 program";
 // Under which the first release stored both. Those entries are read, and none is written.
 constexpr std::string_view kFirstRecipe = "1";
 

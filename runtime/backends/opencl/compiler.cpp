@@ -1,4 +1,5 @@
 // Compiles for a device without a context of the runtime.
+#include "backends/gpu/rebuild/compiled_sums.hpp"
 #include "backends/opencl/api.hpp"
 #include "backends/opencl/workarounds.hpp"
 
@@ -18,13 +19,16 @@ Compiler open_opencl_compiler(const std::string& target) {
     return [=](const ModuleSpec& spec) {
       ModuleSpec annotated = spec;
       if (info.has_ptx_clock) annotated.options.emplace_back("-nv-line-info");
-      // A variant's barriers are in a function of their own, where edited_source() does not find them.
+      // edited_source() knows only Futhark's own kernels.
       if (entry_of(device).platform == kPocl) annotated.options.emplace_back("-cl-opt-disable");
       std::string binary = build_program(context.get(), device, annotated, nullptr, settings)->binary();
       if (!info.has_ptx_clock) return AnnotatedCode{std::move(binary), ""};
       // The binary is PTX. Loading it once leaves its machine code in the driver's own cache.
       build_program(context.get(), device, spec, &binary, settings);
-      return AnnotatedCode{binary, binary};
+      AnnotatedCode code{binary, binary};
+      if (leaves_fusion_open(binary))
+        best_effort([&] { code.machine_code = assemble_with_cuda(binary, info.name); });
+      return code;
     };
   }
   throw Error(FUTHARK_RT_UNAVAILABLE, "no OpenCL device is {}", target);

@@ -1,5 +1,8 @@
 #include "backends/opencl/workarounds.hpp"
 
+#include "ir/usage.hpp"
+#include "passes/gpu/program.hpp"
+
 namespace futhark_rt::core::opencl {
 
 std::string extra_options(const DeviceEntry& device, std::string_view options, std::string_view source) {
@@ -25,18 +28,15 @@ std::optional<std::string> edited_source(const DeviceEntry& device, std::string_
                                          const Settings& settings) {
   if (device.platform != kPocl || device.kind != DeviceEntry::Kind::cpu || settings.pocl_optimise)
     return std::nullopt;
-  constexpr std::string_view kOpening = "FUTHARK_KERNEL";
-  constexpr std::string_view kNextOpening = "\nFUTHARK_KERNEL";
   std::string edited;
-  while (!source.empty()) {
-    const size_t next = source.find(kNextOpening);
-    const std::string_view piece = source.substr(0, next == std::string_view::npos ? next : next + 1);
-    if (piece.starts_with(kOpening) && piece.find("barrier") != std::string_view::npos)
-      edited += "__attribute__((optnone)) ";
-    edited += piece;
-    source.remove_prefix(piece.size());
+  size_t done = 0;
+  for (const ir::Function& kernel : passes::gpu::kernels_in(source)) {
+    const ir::Usage usage(kernel.body);
+    if (!usage.has_barriers && !usage.has_opaque) continue;
+    edited.append(source, done, kernel.begin - done).append("__attribute__((optnone)) ");
+    done = kernel.begin;
   }
-  return edited;
+  return edited.append(source, done);
 }
 
 }  // namespace futhark_rt::core::opencl

@@ -4,7 +4,7 @@
 
 namespace {
 
-// The second kernel writes the length of its own name, which no variant of it can match.
+// The second kernel writes the length of its own name, through a macro, which no variant of it can match.
 constexpr const char* kKernelsInFutharksLayout = R"(
 #ifdef __OPENCL_VERSION__
 typedef long int64_t;
@@ -24,6 +24,7 @@ typedef unsigned uint32_t;
 #define get_local_id(d) threadIdx.x
 #define get_local_size(d) blockDim.x
 #endif
+#define NAME_BYTES sizeof(__func__)
 FUTHARK_KERNEL
 void add(__global int *sums, int term)
 {
@@ -32,7 +33,7 @@ void add(__global int *sums, int term)
 FUTHARK_KERNEL
 void sly(__global int *sums, int term)
 {
-    sums[get_tblock_id(0)] += term * sizeof(__func__);
+    sums[get_tblock_id(0)] += term * NAME_BYTES;
 }
 )";
 

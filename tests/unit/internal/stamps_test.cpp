@@ -50,14 +50,12 @@ STAMP_FUNCTION int untouched(void) { return 1; }
   }
 }
 
-TEST_CASE("a kernel that is laid out in another way gets no stamps", "[device]") {
+TEST_CASE("a kernel that is not understood gets no stamps", "[device]") {
   const std::string prelude = futhark_rt::core::with_stamps("").text;
-  const std::string whole = "\nFUTHARK_KERNEL\nvoid k(int a)\n{\n  f();\n}\n";
-  REQUIRE(futhark_rt::core::with_stamps(whole + whole).text.find("f();\nreturn;") != std::string::npos);
-  std::vector<std::string> others{
-      "\nFUTHARK_KERNEL void k(int a)\n{\n}\n",          "\nFUTHARK_KERNEL\nvoid k()\n{\n}\n",
-      "\nFUTHARK_KERNEL\nvoid k(int a) {\n}\n",          "\nFUTHARK_KERNEL\nvoid k(int a,\n int b)\n{\n}\n",
-      "\nFUTHARK_KERNEL\r\nvoid k(int a)\r\n{\r\n}\r\n", "\n#define FUTHARK_KERNEL\nvoid k(int a)\n{\n}\n"};
+  const std::string whole = "\nFUTHARK_KERNEL\nvoid k(int a)\n{\n  f();\n}";
+  REQUIRE(futhark_rt::core::with_stamps(whole).kernels.size() == 1);
+  std::vector<std::string> others{"\nFUTHARK_KERNEL\nvoid k(int a)\n{\n  do { return; } while (a);\n}\n",
+                                  "\n#define FUTHARK_KERNEL\nvoid k(int a)\n{\n}\n"};
   for (size_t length = 0; length < whole.size(); ++length) others.push_back(whole.substr(0, length));
   for (const std::string& source : others) {
     const futhark_rt::core::StampedSource result = futhark_rt::core::with_stamps(source);

@@ -2,10 +2,10 @@
 
 #include "backends/cuda/parameter_counts.hpp"
 #include "backends/gpu/adapt/contest.hpp"
-#include "backends/gpu/adapt/fusion.hpp"
 #include "backends/gpu/adapt/launch_guard.hpp"
 #include "backends/gpu/adapt/ledger.hpp"
-#include "backends/gpu/adapt/order.hpp"
+#include "backends/gpu/adapt/shares.hpp"
+#include "passes/gpu/program.hpp"
 #include "support/support.hpp"
 
 namespace variants_test {
@@ -24,10 +24,10 @@ std::vector<Group> groups_of(const std::vector<Guard>& launches) {
   return observations.take_hot_groups();
 }
 
-std::optional<Traits> traits_from(
-    std::string_view body,
-    std::string_view parameters = "__global unsigned char *a, __global unsigned char *b, int64_t n") {
-  return traits_of({"", "FUTHARK_KERNEL", "k", parameters, body});
+Traits traits_from(std::string_view body) {
+  const std::string source = fmt::format(
+      "FUTHARK_KERNEL void k(__global unsigned char *a, __global unsigned char *b, int64_t n) {{{}}}", body);
+  return futhark_rt::passes::gpu::traits_of(futhark_rt::passes::gpu::kernels_in(source).at(0));
 }
 
 TEST_CASE("a guard admits only launches with its values and its facts", "[core]") {
@@ -56,7 +56,7 @@ TEST_CASE("pointers count as distinct only if no block that is written is shared
     const std::array<size_t, 3> sizes{8, 8, 8};
     const futhark_rt_launch_desc launch{sizeof launch, {1, 1, 1},    {1, 1, 1}, 0,      3,
                                         args.data(),   sizes.data(), "k",       nullptr};
-    const Guard* guard = describer.describe(traits_from(body).value_or(Traits()), launch, may_have_failed);
+    const Guard* guard = describer.describe(traits_from(body), launch, may_have_failed);
     return guard != nullptr ? guard->facts : UINT64_MAX;
   };
   constexpr std::string_view kCopies = "    x = ((__global int *) a)[0];\n    ((__global int *) b)[0] = x;\n";
@@ -67,21 +67,6 @@ TEST_CASE("pointers count as distinct only if no block that is written is shared
   CHECK(facts(kCopies, 1000, 1050) == 0);
   CHECK(facts(kCopies, 5000, 6000) == 0);  // the caller's own may be one array
   CHECK(facts(kReads, 1000, 1000) == 3);
-}
-
-TEST_CASE("a kernel's text is trusted only where it is as Futhark writes it", "[core]") {
-  const auto writes_a = [](std::string_view body) {
-    return traits_from(body).value_or(Traits()).parameters.at(0).is_written;
-  };
-  CHECK_FALSE(writes_a("    x = ((__global int *) a)[0]; // ((__global int *) a)[0] = 1\n"));
-  CHECK(writes_a("    x = atomic_add(&((__global int *) a)[0], 1);\n"));
-  CHECK(writes_a("    c = a;\n"));
-  CHECK(writes_a("    f(a);\n"));
-  CHECK_FALSE(traits_from("    x = get_global_id(0);\n"));
-  CHECK_FALSE(traits_from("    x = get_tblock_id(1);\n"));
-  CHECK_FALSE(traits_from("", "struct pair p"));
-  CHECK(traits_from("    x = get_tblock_id(0);\n").value_or(Traits()).has_independent_threads);
-  CHECK_FALSE(traits_from("    barrier(CLK_LOCAL_MEM_FENCE);\n").value_or(Traits()).has_independent_threads);
 }
 
 TEST_CASE("launches are grouped by what stays the same, and rare small ones are left alone", "[core]") {
@@ -131,21 +116,27 @@ TEST_CASE("a ledger is read back whole, and a damaged one is started afresh", "[
 TEST_CASE("a long kernel's recipes are shared out among spare cores, and the results joined", "[core]") {
   Order order;
   order.threads_per_unit = 2048;
-  order.source = "\nFUTHARK_KERNEL\nvoid k(int64_t n, int64_t m)\n{\n    for (;;) {\n" +
-                 std::string(20'000, ' ') + "\n    }\n}\n";
+  order.source = "FUTHARK_KERNEL void k(int64_t n, int64_t m) { for (int64_t i = 0; i < n; i++) {";
+  for (int i = 0; i < 400; ++i) order.source += "m = m + i;";
+  order.source += "}}";
   const Order::Item item{"k", launch_of(1, 1), 1};
-  const std::vector<Recipe> whole = shares_of(order, item, false).at(0);
-  std::string joined;
-  for (const std::vector<Recipe>& share : shares_of(order, item, true)) {
+  const std::unique_ptr<Rebuilder> rebuilder = order.rebuilder();
+  const Rebuilder::Recipes whole = shares_of(order, item, *rebuilder, false).at(0);
+  std::string joined = Variants{{}, "a reason\n"}.encode();
+  for (const Rebuilder::Recipes& share : shares_of(order, item, *rebuilder, true)) {
     CHECK(share.size() <= 2);
-    joined += build_variants(order, item, share, [](const ModuleSpec&) {
-                return AnnotatedCode{"7 half\n", ""};
-              }).encode();
+    joined += rebuilder
+                  ->build("k", known_by(item.guard, rebuilder->traits("k")), share,
+                          [](const ModuleSpec&) {
+                            return AnnotatedCode{"7 half\n", ""};
+                          })
+                  .encode();
   }
+  CHECK(Variants::decode(joined).refusal == "a reason\n");
   size_t found = 0;
   for (const Variants::Part& part : Variants::decode(joined).parts) {
     CHECK(part.binary == "7 half\n");
-    for (const Recipe* recipe : part.recipes) CHECK(recipe->name == whole.at(found++).name);
+    for (const Recipe* recipe : part.recipes) CHECK(recipe->name == whole.at(found++)->name);
   }
   CHECK(found == whole.size());
   CHECK(found > 2);
@@ -170,12 +161,6 @@ TEST_CASE("a variant wins only if it is clearly faster, whatever one round says"
   CHECK(winner({1000, 1100, 1200}) == 0);
   CHECK(winner({1000, 995}) == 0);
   CHECK(winner({1000, 900, 700, 699}) == 2);
-}
-
-TEST_CASE("a kernel that may round gets no variant", "[core]") {
-  CHECK(fuses_alike(".entry a(\nadd.s32 %r1, %r2, %r3;\n}\n", "a", "b"));
-  CHECK_FALSE(fuses_alike(".entry a(\nmul.f32 %f1, %f2, %f3;\n}\n", "a", "b"));
-  CHECK_FALSE(fuses_alike("", "a", "b"));
 }
 
 }  // namespace

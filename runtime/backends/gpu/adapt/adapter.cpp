@@ -1,26 +1,18 @@
 #include "backends/gpu/adapt/adapter.hpp"
 
-#include "backends/gpu/adapt/compiler_process.hpp"
-#include "backends/gpu/adapt/contest.hpp"
-#include "backends/gpu/adapt/trial.hpp"
-#include "backends/gpu/adapt/variant_source.hpp"
+#include "backends/gpu/adapt/audition.hpp"
+#include "backends/gpu/adapt/shares.hpp"
 #include "backends/gpu/build_inputs.hpp"
 #include "core/forced.hpp"
+#include "ir/print.hpp"
+#include "passes/gpu/program.hpp"
 
 namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 3";
-// Reviews come at twice the age each time, so a program that never settles pays less and less.
-constexpr int64_t kFirstReviewNs = 250'000'000;
-constexpr int64_t kMaxReviewIntervalNs = 600'000'000'000;
+constexpr std::string_view kVariantFormat = "variants 4";
 constexpr int64_t kLookIntervalNs = 50'000'000;
-// Trials take at most this share of the time that a program has run.
-constexpr int64_t kAgePerTrialTime = 100;
-// Blocks that start early crowd onto the units that are free first. A trial of one launch cannot see that,
-// and only a short kernel gains more than it may lose.
-constexpr int64_t kMaxEarlyNs = 16'000;
 
 // Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
 int64_t rough_now_ns() {
@@ -29,10 +21,19 @@ int64_t rough_now_ns() {
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
-const Recipe* forced_recipe(const Settings& settings) {
-  for (const Recipe& recipe : kRecipes)
-    if (is_forced(settings, recipe.name)) return &recipe;
-  return nullptr;
+Rebuilder::Recipes forced_recipes(const Settings& settings) {
+  Rebuilder::Recipes forced;
+  for (const Recipe& recipe : passes::gpu::kRecipes)
+    if (is_forced(settings, recipe.name)) forced.push_back(&recipe);
+  return forced;
+}
+
+// Another option may let the compiler change results, and then in another way for each variant.
+bool keeps_arithmetic_exact(const ModuleSpec& program) {
+  return std::all_of(program.options.begin(), program.options.end(), [](std::string_view option) {
+    return (option.starts_with("-D") || option.starts_with("-cl-std=")) &&
+           option.find(' ') == std::string_view::npos;
+  });
 }
 
 Order order_for(const Settings& settings, const GpuDevice& device, const ModuleSpec& program,
@@ -54,28 +55,16 @@ Order order_for(const Settings& settings, const GpuDevice& device, const ModuleS
           .items = {}};
 }
 
-// Brings the candidates up to date with the entries.
-void enlist(WatchedKernel& kernel, bool are_inherited) {
-  std::vector<Candidate>& candidates = kernel.candidates;
-  for (Entry& entry : kernel.entries)
-    if (entry.state != Entry::State::seen &&
-        std::none_of(candidates.begin(), candidates.end(),
-                     [&](const Candidate& c) { return c.entry == &entry; }))
-      candidates.push_back({&entry, are_inherited});
-  std::sort(candidates.begin(), candidates.end(), [](const Candidate& a, const Candidate& b) {
-    return a.entry->guard.strictness() > b.entry->guard.strictness();
-  });
-}
-
-Order::Item item_for(const WatchedKernel& kernel, const Entry& entry) {
-  return {kernel.name, entry.guard, entry.usual_blocks};
-}
-
-std::unique_ptr<Variant> variant_in(GpuDevice& device, const std::shared_ptr<Module>& module,
-                                    const Recipe& recipe, const Traits& traits, const Guard& guard) {
-  std::unique_ptr<Kernel> kernel = module->kernel(kernel_name(recipe));
-  if (recipe.starts_early) device.let_start_early(*kernel);
-  return std::make_unique<Variant>(module, std::move(kernel), recipe, passed_arguments(traits, guard));
+// The first launch gets a variant to itself. Each that differs then widens the guard.
+void order_at_once(WatchedKernel& kernel, const Guard& launch) {
+  Entry entry{launch, Entry::State::ordered};
+  for (const Entry& earlier : kernel.entries) {
+    if (earlier.guard.covers(launch)) return;
+    entry.guard.widen_to(earlier.guard);
+  }
+  if (kernel.entries.size() == Ledger::kMaxCompiled) return;
+  kernel.entries.push_back(entry);
+  kernel.enlist(false);
 }
 
 }  // namespace
@@ -86,11 +75,11 @@ std::unique_ptr<Adapter> Adapter::open(Services& services, GpuDevice& device, co
   // A binary that is dumped, loaded or debugged is the one that must run.
   if (!settings.adapt || settings.debug || !settings.dump_binary.empty() || !settings.load_binary.empty())
     return nullptr;
-  if (!is_self_contained(program)) return nullptr;
   // Only NVIDIA's compilers show us the code that they made, for its rounding to be checked.
-  const bool learns = (device.info().has_ptx_clock || is_forced(settings, "learn")) &&
+  const bool learns = (device.info().has_ptx_clock || core::is_forced(settings, "learn")) &&
                       !settings.cache_dir.empty() && is_private_folder(settings.cache_dir);
-  if (!learns && forced_recipe(settings) == nullptr) return nullptr;
+  if (!learns && forced_recipes(settings).empty()) return nullptr;
+  if (!keeps_arithmetic_exact(program) || !is_self_contained(program)) return nullptr;
   return std::make_unique<Adapter>(services, device, allocations, program);
 }
 
@@ -99,50 +88,40 @@ Adapter::Adapter(Services& services, GpuDevice& device, const Allocations& alloc
     : services_(services),
       device_(device),
       allocations_(allocations),
-      forced_(forced_recipe(services.settings())),
-      order_(order_for(services.settings(), device, program, forced_ != nullptr)),
-      text_(split_into_kernels(order_.source)),
-      ledger_place_(order_.cache_dir, "", order_.program_key),
-      ledger_(Ledger::parse(ledger_place_.load().value_or(""))),
+      forced_(forced_recipes(services.settings())),
+      learning_(order_for(services.settings(), device, program, is_forced()), services.log()),
+      kernel_starts_(passes::gpu::kernel_starts(learning_.order().source)),
       describer_(allocations) {}
 
-Adapter::~Adapter() {
-  if (first_launch_ == 0 || forced_ != nullptr) return;
-  best_effort([&] {
-    constexpr int64_t kMaxSavingsNs = 600 * Ledger::kFirstSavingsNs;
-    const int64_t earned = (now_ns() - first_launch_) / kAgePerTrialTime;
-    ledger_.savings_ns =
-        std::clamp<int64_t>(ledger_.savings_ns + earned - spent_on_trials_, 0, kMaxSavingsNs);
-    ledger_changed_ |= spent_on_trials_ != 0;
-    review();
-  });
-}
-
-WatchedKernel& Adapter::watch(const std::string& name) {
-  if (const auto found = kernels_.find(name); found != kernels_.end()) return found->second;
-  const auto text = std::find_if(text_.kernels.begin(), text_.kernels.end(),
-                                 [&](const KernelText& kernel) { return kernel.name == name; });
-  WatchedKernel kernel{name, text != text_.kernels.end() ? traits_of(*text) : std::nullopt, ledger_.of(name)};
-  enlist(kernel, true);
-  return kernels_.emplace(name, std::move(kernel)).first->second;
+Traits Adapter::read_traits(const std::string& kernel) {
+  Traits traits{.refusal = "it is not written as Futhark writes kernels"};
+  const auto start = kernel_starts_.find(kernel);
+  if (start == kernel_starts_.end()) return traits;
+  std::string_view text = learning_.order().source;
+  for (const auto& [name, other] : kernel_starts_)
+    if (other > start->second) text = text.substr(0, other);
+  best_effort(
+      [&] { traits = passes::gpu::traits_of(passes::gpu::kernels_in(text.substr(start->second)).at(0)); });
+  return traits;
 }
 
 Variant* Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
                          bool may_have_failed) {
-  const Guard* guard = kernel.traits ? describer_.describe(*kernel.traits, launch, may_have_failed) : nullptr;
+  if (!kernel.traits) {
+    kernel.traits = read_traits(kernel.name);
+    if (!kernel.traits->refusal.empty())
+      services_.log().print("kernel {} stays plain: {}", kernel.name, kernel.traits->refusal);
+  }
+  const Guard* guard =
+      kernel.traits->refusal.empty() ? describer_.describe(*kernel.traits, launch, may_have_failed) : nullptr;
   if (guard == nullptr) return nullptr;
   const int64_t now = rough_now_ns();
-  if (first_launch_ == 0) {
-    first_launch_ = now;
-    next_review_ = now + kFirstReviewNs;
-  }
-  if (forced_ != nullptr) {
-    force(kernel, *guard);
+  if (is_forced()) {
+    order_at_once(kernel, *guard);
   } else {
-    if (now >= next_review_) {
-      next_review_ = now + std::min(now - first_launch_, kMaxReviewIntervalNs);
+    if (learning_.is_review_due(now)) {
       device_.queue().submit();
-      best_effort([&] { review(); });
+      best_effort([&] { learning_.review(); });
     }
     kernel.observations.add(*guard);
   }
@@ -163,22 +142,11 @@ Variant* Adapter::pick(const Occasion& occasion, const Guard& launch) {
       }
     }
     if (entry.state == Entry::State::dropped) return nullptr;
-    if (candidate.variant && fills_device(candidate.variant->recipe(), occasion.launch.grid[0], order_.units))
+    if (candidate.variant &&
+        fills_device(candidate.variant->recipe(), occasion.launch.grid[0], learning_.order().units))
       return candidate.variant.get();
   }
   return nullptr;
-}
-
-// The first launch gets a variant to itself. Each that differs then widens the guard.
-void Adapter::force(WatchedKernel& kernel, const Guard& launch) {
-  Entry entry{launch, Entry::State::ordered};
-  for (const Entry& earlier : kernel.entries) {
-    if (earlier.guard.covers(launch)) return;
-    entry.guard.widen_to(earlier.guard);
-  }
-  if (kernel.entries.size() == Ledger::kMaxCompiled) return;
-  kernel.entries.push_back(entry);
-  enlist(kernel, false);
 }
 
 // Takes the step that is next for a candidate: its trial, or loading its winner.
@@ -186,141 +154,103 @@ void Adapter::advance(const Occasion& occasion, Candidate& candidate) {
   Entry& entry = *candidate.entry;
   const bool needs_trial = entry.state == Entry::State::ordered;
   if (needs_trial && occasion.launch.grid[0] < entry.usual_blocks) return;
-  if (forced_ == nullptr) candidate.next_look = occasion.now + kLookIntervalNs;
-  if (needs_trial && !Trial::is_possible(*occasion.kernel.traits, occasion.launch, allocations_)) return;
-  if (needs_trial && forced_ == nullptr) {
-    // A trial would show in a profile, as a gap that the program does not otherwise have.
-    const EventLog::Sinks sinks = services_.events().active_sinks();
-    if (sinks.report || sinks.file) return;
-    if (entry.trial_ns >= trial_allowance(candidate, occasion.now)) {
-      ledger_changed_ = true;  // this run adds to the savings
-      return;
-    }
-  }
+  if (!is_forced()) candidate.next_look = occasion.now + kLookIntervalNs;
+  if (needs_trial && !is_time_for_trial(occasion, candidate)) return;
 
   device_.queue().submit();  // the device can work meanwhile
-  const std::optional<Variants> variants = fetch(occasion, entry);
+  const std::optional<Variants> variants = fetch(occasion.kernel.item_for(entry));
   if (needs_trial) {
     if (variants) try_out(occasion, candidate, *variants);
     return;
   }
-  const Variants stored = variants.value_or(Variants());
-  for (const Variants::Part& part : stored.parts)
-    for (const Recipe* recipe : part.recipes)
-      if (recipe->name == entry.recipe)
-        candidate.variant = variant_in(device_, load(part), *recipe, *occasion.kernel.traits, entry.guard);
+  for (auto& winner : load(variants.value_or(Variants()), *occasion.kernel.traits, entry.guard, entry.recipe))
+    candidate.variant = std::move(winner);
   if (candidate.variant) return;
   entry.state = Entry::State::ordered;  // the cache has let it go
-  ledger_changed_ = true;
+  learning_.note_change();
 }
 
-std::shared_ptr<Module> Adapter::load(const Variants::Part& part) {
-  return device_.load(part.binary, {order_.source, order_.options, true});
+bool Adapter::is_time_for_trial(const Occasion& occasion, const Candidate& candidate) {
+  if (!Trial::is_possible(*occasion.kernel.traits, occasion.launch, allocations_)) return false;
+  if (is_forced()) return true;
+  // A trial would show in a profile, as a gap that the program does not otherwise have.
+  const EventLog::Sinks sinks = services_.events().active_sinks();
+  if (sinks.report || sinks.file) return false;
+  if (candidate.entry->trial_ns < learning_.trial_allowance(candidate, occasion.now)) return true;
+  learning_.note_change();  // this run adds to the savings
+  return false;
 }
 
-std::optional<Variants> Adapter::fetch(const Occasion& occasion, const Entry& entry) {
-  const Order::Item item = item_for(occasion.kernel, entry);
-  if (forced_ != nullptr)
-    return build_variants(order_, item, {nearest_recipe(order_, item, *forced_)},
-                          open_compiler(order_.dialect, order_.compiler_target));
-  const std::optional<std::string> stored = order_.place_of(item).load();
+std::optional<Variants> Adapter::fetch(const Order::Item& item) {
+  if (is_forced()) return build_forced(item);
+  const std::optional<std::string> stored = learning_.order().place_of(item).load();
   return stored ? std::optional(Variants::decode(*stored)) : std::nullopt;
 }
 
-int64_t Adapter::trial_allowance(const Candidate& candidate, int64_t now) const {
-  return (candidate.is_inherited ? ledger_.savings_ns : 0) + (now - first_launch_) / kAgePerTrialTime -
-         spent_on_trials_;
+Variants Adapter::build_forced(const Order::Item& item) {
+  const Order& order = learning_.order();
+  if (!rebuilder_) rebuilder_ = order.rebuilder();
+  const Recipe* chosen = passes::gpu::kRecipes.data();
+  for (const Recipe* recipe : forced_)
+    if (is_worth_building(*recipe, order, item, *rebuilder_)) chosen = recipe;
+  const auto dump = [&](std::string_view pass, const ir::Function& kernel) {
+    if (core::is_forced(services_.settings(), fmt::format("dump_{}", pass)))
+      services_.log().print("after {}:\n{}", pass, ir::print(kernel, ir::Lines::fresh));
+  };
+  return rebuilder_->build(item.kernel, known_by(item.guard, rebuilder_->traits(item.kernel)), {chosen},
+                           open_compiler(order.dialect, order.compiler_target), dump);
+}
+
+std::vector<std::unique_ptr<Variant>> Adapter::load(const Variants& variants, const Traits& traits,
+                                                    const Guard& guard, std::string_view only) {
+  const Order& order = learning_.order();
+  const std::vector<size_t> passed = passed_arguments(traits, known_by(guard, traits));
+  std::vector<std::unique_ptr<Variant>> loaded;
+  for (const Variants::Part& part : variants.parts) {
+    std::shared_ptr<Module> module;
+    for (const Recipe* recipe : part.recipes) {
+      if (!only.empty() && recipe->name != only) continue;
+      if (!module) module = device_.load(part.binary, {order.source, order.options, true});
+      std::unique_ptr<Kernel> kernel = module->kernel(recipe->kernel_name());
+      if (recipe->starts_early) device_.let_start_early(*kernel);
+      loaded.push_back(std::make_unique<Variant>(module, std::move(kernel), *recipe, passed));
+    }
+  }
+  return loaded;
 }
 
 void Adapter::try_out(const Occasion& occasion, Candidate& candidate, const Variants& variants) {
   Entry& entry = *candidate.entry;
   const std::string& name = occasion.kernel.name;
-  ledger_changed_ = true;
+  const Traits& traits = *occasion.kernel.traits;
+  Log& log = services_.log();
+  learning_.note_change();
   if (variants.parts.empty()) {
-    services_.log().print("kernel {} stays plain: no variant both builds and rounds as it does", name);
+    log.print("kernel {} stays plain: {}", name,
+              variants.refusal.empty() ? "no variant builds" : variants.refusal);
     entry.state = Entry::State::dropped;
     return;
   }
+  if (!variants.refusal.empty()) log.print("kernel {}: {}", name, variants.refusal);
 
   device_.queue().finish();  // the program's own work is not the trial's time
   const int64_t begin = now_ns();
-  const auto charge = [begin](int64_t* spent) { *spent += now_ns() - begin; };
-  const std::unique_ptr<int64_t, decltype(charge)> charged(&spent_on_trials_, charge);
-  std::vector<std::pair<const Recipe*, std::shared_ptr<Module>>> loaded;
-  for (const Variants::Part& part : variants.parts) {
-    const std::shared_ptr<Module> module = load(part);
-    for (const Recipe* recipe : part.recipes) loaded.emplace_back(recipe, module);
-  }
-  Trial trial(device_, *loaded.front().second, *occasion.kernel.traits, occasion.launch, allocations_);
-  const int64_t first_run = now_ns();
-  if (!trial.set_standard(occasion.plain)) {
+  const int64_t allowance = is_forced() ? INT64_MAX : learning_.trial_allowance(candidate, begin);
+  const auto charge = [begin](Learning* learning) { learning->charge_for_trial(now_ns() - begin); };
+  const std::unique_ptr<Learning, decltype(charge)> charged(&learning_, charge);
+  const Audition audition{device_,        allocations_,    log,        name, traits,
+                          occasion.plain, occasion.launch, is_forced()};
+  Audition::Verdict verdict = audition.hold(load(variants, traits, entry.guard, ""), allowance);
+  entry.trial_ns = verdict.trial_ns;
+  if (!verdict.is_reached) {
     candidate.next_look = now_ns() + kLookIntervalNs;
     return;
   }
-  // The first run may have met a stall, so the second has a say too, unless even one run is dear.
-  const int64_t second_run = now_ns();
-  const int64_t allowance = forced_ != nullptr ? INT64_MAX : trial_allowance(candidate, begin);
-  int64_t run_ns = second_run - first_run;
-  if (run_ns < allowance / 2) {
-    trial.excuse_unrepeatable(occasion.plain);
-    run_ns = std::min(run_ns, now_ns() - second_run);
-  }
-  entry.trial_ns = run_ns * 3 * (std::ssize(loaded) + 1);
-  if (entry.trial_ns >= allowance) return;
-
-  std::vector<std::unique_ptr<Variant>> entrants(1);
-  const bool may_start_early = forced_ != nullptr || trial.time(occasion.plain) < kMaxEarlyNs;
-  for (const auto& [recipe, module] : loaded) {
-    if (recipe->starts_early && !may_start_early) continue;
-    std::unique_ptr<Variant> variant =
-        variant_in(device_, module, *recipe, *occasion.kernel.traits, entry.guard);
-    if (trial.gives_same_results(*variant)) {
-      entrants.push_back(std::move(variant));
-    } else {
-      services_.log().print("kernel {}: the variant {} gives other results, and is refused", name,
-                            recipe->name);
-    }
-  }
-  Standings standings{entrants.size() - 1, {}};
-  if (forced_ == nullptr && entrants.size() > 1) {
-    standings = hold_contest(entrants.size(), [&](size_t i) {
-      return i == 0 ? trial.time(occasion.plain) : trial.time(*entrants[i]);
-    });
-    std::string times;
-    for (size_t i = 1; i < entrants.size(); ++i)
-      times += fmt::format(", {} {}", entrants[i]->recipe().name, standings.times[i]);
-    services_.log().print("kernel {} in ns: plain {}{}", name, standings.times[0], times);
-  }
-
-  candidate.variant = std::move(entrants[standings.winner]);
+  candidate.variant = std::move(verdict.winner);
   entry.state = candidate.variant ? Entry::State::kept : Entry::State::dropped;
   if (!candidate.variant) return;
   entry.recipe = candidate.variant->recipe().name;
-  services_.log().print("kernel {} runs as the variant {}", name, entry.recipe);
-}
-
-void Adapter::review() {
-  order_.items.clear();
-  for (auto& [name, kernel] : kernels_) {
-    ledger_changed_ |= learn(kernel.entries, kernel.observations.take_hot_groups());
-    enlist(kernel, false);
-    // Those of earlier processes too, in case their compiler was stopped.
-    for (Candidate& candidate : kernel.candidates) {
-      if (candidate.entry->state != Entry::State::ordered || std::exchange(candidate.was_sent, true))
-        continue;
-      Order::Item item = item_for(kernel, *candidate.entry);
-      if (!candidate.is_inherited || (!is_being_compiled(order_) && !order_.place_of(item).load()))
-        order_.items.push_back(std::move(item));
-    }
-  }
-  if (std::exchange(ledger_changed_, false)) ledger_place_.store(ledger_.text());
-  if (order_.items.empty()) return;
-  services_.log().print("compiling variants for {} kinds of launch in the background", order_.items.size());
-  try {
-    compile_in_background(order_);
-  } catch (const Error& error) {
-    services_.log().print("{}", error.what());
-  }
+  log.print("kernel {} runs as the variant {}", name, entry.recipe);
 }
 
 }  // namespace futhark_rt::core::adapt

@@ -3,28 +3,10 @@
 #pragma once
 
 #include "backends/gpu/adapt/launch_guard.hpp"
-#include "backends/gpu/adapt/order.hpp"
-#include "backends/gpu/adapt/variant.hpp"
+#include "backends/gpu/adapt/learning.hpp"
 #include "core/services.hpp"
 
 namespace futhark_rt::core::adapt {
-
-// An entry of the ledger that is waiting for its trial, or has won it.
-struct Candidate {
-  Entry* entry;
-  bool is_inherited;  // an earlier process ordered it
-  bool was_sent = false;
-  int64_t next_look = 0;  // for its variants
-  std::unique_ptr<Variant> variant{};
-};
-
-struct WatchedKernel {
-  std::string name;
-  std::optional<Traits> traits;
-  Ledger::Entries& entries;
-  Observations observations{};
-  std::vector<Candidate> candidates{};  // the strictest first
-};
 
 class Adapter {
  public:
@@ -33,12 +15,9 @@ class Adapter {
                                        const ModuleSpec& program);
 
   Adapter(Services& services, GpuDevice& device, const Allocations& allocations, const ModuleSpec& program);
-  Adapter(const Adapter&) = delete;
-  // Passes on what it has learned.
-  ~Adapter();
 
   // Lasts as long as the adapter.
-  WatchedKernel& watch(const std::string& name);
+  WatchedKernel& watch(const std::string& name) { return learning_.watch(name); }
 
   // What to launch in the place of `plain`, or null. Only the loss of the device is thrown.
   Variant* choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
@@ -52,29 +31,27 @@ class Adapter {
     int64_t now;
   };
 
+  bool is_forced() const { return !forced_.empty(); }
+  Traits read_traits(const std::string& kernel);
   Variant* pick(const Occasion& occasion, const Guard& launch);
-  void force(WatchedKernel& kernel, const Guard& launch);
   void advance(const Occasion& occasion, Candidate& candidate);
-  std::optional<Variants> fetch(const Occasion& occasion, const Entry& entry);
-  std::shared_ptr<Module> load(const Variants::Part& part);
+  bool is_time_for_trial(const Occasion& occasion, const Candidate& candidate);
+  std::optional<Variants> fetch(const Order::Item& item);
+  Variants build_forced(const Order::Item& item);
+  // All of them if `only` is empty.
+  std::vector<std::unique_ptr<Variant>> load(const Variants& variants, const Traits& traits,
+                                             const Guard& guard, std::string_view only);
   void try_out(const Occasion& occasion, Candidate& candidate, const Variants& variants);
-  int64_t trial_allowance(const Candidate& candidate, int64_t now) const;
-  void review();
 
   Services& services_;
   GpuDevice& device_;
   const Allocations& allocations_;
-  const Recipe* forced_;  // null unless variants are compiled at the first launch, and used unmeasured
-  Order order_;
-  ProgramText text_;
-  KernelCache ledger_place_;
-  Ledger ledger_;
-  bool ledger_changed_ = false;
-  std::map<std::string, WatchedKernel> kernels_;
+  // Unless it is empty, the last of these that suits is compiled at the first launch, and used unmeasured.
+  const Rebuilder::Recipes forced_;
+  Learning learning_;
+  std::unique_ptr<Rebuilder> rebuilder_;  // for those
+  std::map<std::string, size_t, std::less<>> kernel_starts_;
   LaunchDescriber describer_;
-  int64_t first_launch_ = 0;
-  int64_t next_review_ = 0;
-  int64_t spent_on_trials_ = 0;
 };
 
 }  // namespace futhark_rt::core::adapt

@@ -21,8 +21,9 @@ inline Standings hold_contest(size_t entrants, FunctionRef<int64_t(size_t)> time
   std::vector<int64_t>& times = standings.times;
   for (int round = 0; round < kMaxRounds && (round < 2 || round * times[0] < kEnoughNs); ++round) {
     const int64_t best = *std::min_element(times.begin(), times.end());
+    const bool is_for_all = round == 0 || (round == 1 && times[0] < kEnoughNs);
     for (size_t i = 0; i < entrants; ++i)
-      if (i == 0 || round < 2 || times[i] < best + best / 4) times[i] = std::min(times[i], time(i));
+      if (i == 0 || is_for_all || times[i] < best + best / 4) times[i] = std::min(times[i], time(i));
   }
   for (size_t i = 1; i < entrants; ++i)
     if (times[i] < times[standings.winner] - times[standings.winner] / 100) standings.winner = i;

@@ -6,7 +6,7 @@
 #include <bit>
 #include <charconv>
 
-#include "backends/gpu/adapt/text.hpp"
+#include "core/text.hpp"
 
 namespace futhark_rt::core::adapt {
 
@@ -43,6 +43,23 @@ std::optional<Guard> Guard::parse(std::string_view text) {
   }
   if (words.size() < 1 + kFirstScalar) return std::nullopt;
   return Guard{words[0].value_or(0), {words.begin() + 1, words.end()}};
+}
+
+passes::gpu::Known known_by(const Guard& guard, const Traits& traits) {
+  const auto size = [&](size_t index) -> std::optional<int64_t> { return guard.values.at(index); };
+  passes::gpu::Known known{
+      size(Guard::kBlocks), size(Guard::kThreads), {}, (guard.facts & Guard::kNoFailureYet) != 0};
+  size_t scalar = Guard::kFirstScalar;
+  int pointer = 0;
+  for (const Parameter& parameter : traits.parameters) {
+    auto& argument = known.arguments.emplace_back();
+    if (parameter.kind != Parameter::Kind::pointer) {
+      argument.bits = guard.values.at(scalar++);
+    } else if (pointer < Guard::kMaxPointers) {
+      argument.is_distinct = (guard.facts >> pointer++ & 1) != 0;
+    }
+  }
+  return known;
 }
 
 }  // namespace futhark_rt::core::adapt

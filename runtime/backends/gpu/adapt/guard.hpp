@@ -6,7 +6,13 @@
 #include <string>
 #include <vector>
 
+#include "passes/gpu/passes.hpp"
+
 namespace futhark_rt::core::adapt {
+
+using passes::gpu::Parameter;
+using passes::gpu::Recipe;
+using passes::gpu::Traits;
 
 // One launch is described by a guard that leaves nothing open.
 struct Guard {
@@ -33,5 +39,8 @@ struct Guard {
   std::string text() const;
   static std::optional<Guard> parse(std::string_view text);
 };
+
+// What the passes may assume of a kernel with these traits.
+passes::gpu::Known known_by(const Guard& guard, const Traits& traits);
 
 }  // namespace futhark_rt::core::adapt

@@ -3,7 +3,6 @@
 
 #include "backends/gpu/adapt/allocations.hpp"
 #include "backends/gpu/adapt/guard.hpp"
-#include "backends/gpu/adapt/traits.hpp"
 
 #include <futhark_rt/futhark_rt.h>
 

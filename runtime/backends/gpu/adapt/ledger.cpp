@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "backends/gpu/adapt/text.hpp"
 #include "core/text.hpp"
 
 namespace futhark_rt::core::adapt {

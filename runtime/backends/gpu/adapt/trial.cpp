@@ -52,6 +52,7 @@ struct Trial::Shadow {
   std::unique_ptr<Memory> written;
   std::unique_ptr<Memory> standard;
   bool is_repeatable = true;
+  bool is_scan_scratch = true;
 };
 
 bool Trial::is_possible(const Traits& traits, const futhark_rt_launch_desc& launch,
@@ -66,7 +67,7 @@ bool Trial::is_possible(const Traits& traits, const futhark_rt_launch_desc& laun
 Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futhark_rt_launch_desc& launch,
              const Allocations& allocations)
     : queue_(device.queue().for_measuring()),
-      failure_flag_(traits.failure_flag()),
+      failure_flag_(traits.failure_flag),
       compare_blocks_(16 * std::max<int64_t>(device.info().units, 1)),
       compare_(tools.kernel("futhark_rt_compare")),
       delay_(tools.kernel("futhark_rt_delay")),
@@ -83,8 +84,11 @@ Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futha
     pointers_[i] = pointer_at(launch, i);
     args_[i] = &pointers_[i];
     const Handle start = allocations.block_of(pointers_[i]).value_or(Block{0, 0}).start;
-    for (const Shadow& shadow : shadows_)
-      if (shadow.original.start == start) pointers_[i] += shadow.written->handle() - start;
+    for (Shadow& shadow : shadows_) {
+      if (shadow.original.start != start) continue;
+      pointers_[i] += shadow.written->handle() - start;
+      shadow.is_scan_scratch &= traits.parameters[i].is_scan_scratch;
+    }
   }
   launch_.args = args_.data();
 }
@@ -135,8 +139,10 @@ bool Trial::gives_same_results(Variant& variant) {
   reset();
   queue_.launch(variant.kernel(), variant.in_place_of(launch_, 0));
   const std::vector<uint32_t> differs = differences();
+  const bool has_other_tiles = variant.recipe().scan_growth() > 1;
   for (size_t i = 0; i < shadows_.size(); ++i)
-    if (differs[i] != 0 && shadows_[i].is_repeatable) return false;
+    if (differs[i] != 0 && shadows_[i].is_repeatable && !(has_other_tiles && shadows_[i].is_scan_scratch))
+      return false;
   return true;
 }
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "backends/gpu/adapt/allocations.hpp"
-#include "backends/gpu/adapt/traits.hpp"
 #include "backends/gpu/adapt/variant.hpp"
 #include "backends/gpu/device.hpp"
 

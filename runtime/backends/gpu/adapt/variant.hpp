@@ -1,7 +1,7 @@
 // A variant that has been loaded, and the launch that stands in for the plain kernel's.
 #pragma once
 
-#include "backends/gpu/adapt/recipes.hpp"
+#include "backends/gpu/adapt/guard.hpp"
 #include "backends/gpu/queue/queue.hpp"
 
 namespace futhark_rt::core::adapt {
@@ -15,6 +15,7 @@ class Variant {
         recipe_(&recipe),
         passed_(std::move(passed)) {}
 
+  const std::shared_ptr<Module>& module() const { return module_; }
   Kernel& kernel() const { return *kernel_; }
   const Recipe& recipe() const { return *recipe_; }
 
@@ -28,9 +29,11 @@ class Variant {
       args_.push_back(launch.args[index]);
       arg_sizes_.push_back(launch.arg_sizes[index]);
     }
-    args_.insert(args_.end(), {&blocks_, &stamps_});
-    arg_sizes_.insert(arg_sizes_.end(), {sizeof blocks_, sizeof stamps_});
-    launch.grid[0] = (launch.grid[0] + recipe_->merged_blocks - 1) / recipe_->merged_blocks;
+    args_.insert(args_.end(), {&blocks_, &stamps_, &zero_});
+    arg_sizes_.insert(arg_sizes_.end(), {sizeof blocks_, sizeof stamps_, sizeof zero_});
+    launch.grid[0] = recipe_->blocks_for(launch.grid[0]);
+    launch.block[0] = recipe_->threads_for(launch.block[0]);
+    launch.shared_bytes = recipe_->shared_bytes_for(launch.shared_bytes);
     launch.arg_count = args_.size();
     launch.args = args_.data();
     launch.arg_sizes = arg_sizes_.data();
@@ -44,6 +47,7 @@ class Variant {
   std::vector<size_t> passed_;
   int32_t blocks_ = 0;
   uint64_t stamps_ = 0;
+  int32_t zero_ = 0;
   std::vector<void*> args_;
   std::vector<size_t> arg_sizes_;
 };

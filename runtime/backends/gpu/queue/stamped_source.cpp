@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "backends/gpu/kernel_text.hpp"
 #include "embedded/stamps.cl.hpp"
+#include "ir/print.hpp"
+#include "passes/gpu/program.hpp"
+#include "passes/gpu/stamp_times.hpp"
 
 namespace futhark_rt::core {
 
@@ -11,18 +13,14 @@ StampedSource with_stamps(std::string_view source) {
   StampedSource result;
   result.text = fmt::format("#define STAMP_ROWS {}\n#define STAMP_COLUMNS {}\n#define STAMP_CELLS {}\n{}",
                             kStampRows, kStampColumns, (kStampRows + 1) * kStampColumns, embedded::stamps_cl);
-  const ProgramText program = split_into_kernels(source);
-  for (const KernelText& kernel : program.kernels) {
-    // OpenCL C has no destructors, so it takes a macro to catch every way out.
-    result.text += fmt::format(
-        "{}{}\nvoid {}({}, int futhark_rt_column)\n{{\n"
-        "#define return do {{ STAMP_END; return; }} while (0)\n"
-        "STAMP_START;\n{}return;\n"
-        "#undef return\n}}",
-        kernel.before, kernel.attributes, kernel.name, kernel.parameters, kernel.body);
-    result.kernels.emplace(kernel.name);
+  size_t done = 0;
+  for (ir::Function& kernel : passes::gpu::kernels_in(source)) {
+    if (!passes::gpu::stamp_times(kernel)) continue;
+    result.text.append(source, done, kernel.begin - done).append(ir::print(kernel));
+    result.kernels.insert(kernel.name);
+    done = kernel.end;
   }
-  result.text += program.rest;
+  result.text.append(source, done);
   return result;
 }
 

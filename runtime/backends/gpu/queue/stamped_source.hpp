@@ -15,7 +15,7 @@ struct StampedSource {
   std::set<std::string> kernels;  // those that now take one more argument: their column in the table
 };
 
-// Changes only the kernels that split_into_kernels() finds.
+// Changes only the kernels that are understood throughout.
 StampedSource with_stamps(std::string_view source);
 
 }  // namespace futhark_rt::core

@@ -6,6 +6,8 @@
 #define VARIANT_RESTRICT restrict
 #define VARIANT_FLOAT(bits) as_float((uint)(bits))
 #define VARIANT_DOUBLE(bits) as_double(bits)
+#define VARIANT_FLOAT_BITS as_uint
+#define VARIANT_DOUBLE_BITS as_ulong
 #else
 #define VARIANT_BODY static __device__ __forceinline__
 #define VARIANT_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
@@ -13,6 +15,37 @@
 #define VARIANT_RESTRICT __restrict__
 #define VARIANT_FLOAT(bits) __int_as_float((int)(bits))
 #define VARIANT_DOUBLE(bits) __longlong_as_double((long long)(bits))
+#define VARIANT_FLOAT_BITS __float_as_int
+#define VARIANT_DOUBLE_BITS __double_as_longlong
+#endif
+
+// The value itself, as `zero` is 0.
+#define futhark_rt_seal_f32(x, zero) VARIANT_FLOAT(VARIANT_FLOAT_BITS(x) ^ (zero))
+#define futhark_rt_seal_f64(x, zero) VARIANT_DOUBLE(VARIANT_DOUBLE_BITS(x) ^ (uint64_t)(uint32_t)(zero))
+
+// An instruction that names its rounding is never fused.
+#ifndef __OPENCL_VERSION__
+#define futhark_rt_add_f32 __fadd_rn
+#define futhark_rt_sub_f32 __fsub_rn
+#define futhark_rt_fma_f32 __fmaf_rn
+#define futhark_rt_add_f64 __dadd_rn
+#define futhark_rt_sub_f64 __dsub_rn
+#define futhark_rt_fma_f64 __fma_rn
+#elif VARIANT_IS_NVIDIA
+#define VARIANT_ROUNDED(name, type, instruction, kind)                     \
+  VARIANT_BODY type name(type a, type b) {                                 \
+    type result;                                                           \
+    asm(instruction " %0, %1, %2;" : "=" kind(result) : kind(a), kind(b)); \
+    return result;                                                         \
+  }
+VARIANT_ROUNDED(futhark_rt_add_f32, float, "add.rn.f32", "f")
+VARIANT_ROUNDED(futhark_rt_sub_f32, float, "sub.rn.f32", "f")
+#ifdef FUTHARK_F64_ENABLED
+VARIANT_ROUNDED(futhark_rt_add_f64, double, "add.rn.f64", "d")
+VARIANT_ROUNDED(futhark_rt_sub_f64, double, "sub.rn.f64", "d")
+#endif
+#define futhark_rt_fma_f32 fma
+#define futhark_rt_fma_f64 fma
 #endif
 
 // Waits until the kernel before has finished, and lets the blocks of the next one take their places.
@@ -25,7 +58,7 @@ VARIANT_BODY void futhark_rt_take_turn(void) {
 
 // The table is the one of stamps.cl.
 VARIANT_BODY void futhark_rt_stamp_at(uint64_t column, int is_start) {
-#if VARIANT_HAS_CLOCK
+#if VARIANT_IS_NVIDIA
   uint64_t now;
   uint32_t unit;
   asm volatile("mov.u32 %0, %%smid;" : "=r"(unit));

@@ -1,0 +1,29 @@
+// Holds the trial of a kernel's variants on one launch, and picks the fastest that gives the same results.
+#pragma once
+
+#include "backends/gpu/adapt/trial.hpp"
+#include "core/log.hpp"
+
+namespace futhark_rt::core::adapt {
+
+struct Audition {
+  struct Verdict {
+    bool is_reached = false;            // not if the program has failed, or the trial would take too long
+    int64_t trial_ns = 0;               // what all of it takes, if that is known
+    std::unique_ptr<Variant> winner{};  // null if the plain kernel is as good
+  };
+
+  GpuDevice& device;
+  const Allocations& allocations;
+  Log& log;
+  const std::string& name;
+  const Traits& traits;
+  Kernel& plain;
+  const futhark_rt_launch_desc& launch;
+  bool is_forced;  // the variant wins unmeasured
+
+  // There is at least one variant.
+  Verdict hold(std::vector<std::unique_ptr<Variant>> variants, int64_t allowance_ns) const;
+};
+
+}  // namespace futhark_rt::core::adapt

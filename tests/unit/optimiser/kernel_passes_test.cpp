@@ -1,0 +1,271 @@
+// Each pass for kernels, alone: that it does its work, and that it declines where it must.
+#include <fmt/format.h>
+
+#include "ir/print.hpp"
+#include "ir/verify.hpp"
+#include "passes/gpu/explain.hpp"
+#include "passes/gpu/pipeline.hpp"
+#include "passes/gpu/program.hpp"
+#include "support/support.hpp"
+
+namespace kernel_passes_test {
+namespace {
+
+using namespace futhark_rt;
+using namespace futhark_rt::passes::gpu;
+using support::Has;
+using Pass = Outcome (*)(ir::Function&, const Request&);
+
+constexpr std::string_view kParameters =
+    "__global int *global_failure, int64_t n, float p, __global unsigned char *a, __global unsigned char *b";
+constexpr std::string_view kMap = R"(
+  if (*global_failure >= 0) return;
+  int64_t t = sext_i32_i64(get_tblock_id(0)) * 256 + sext_i32_i64(get_local_id(0));
+  if (slt64(t, n)) ((__global float *) b)[t] = ((__global float *) a)[t];)";
+constexpr std::string_view kTile = R"(
+  __local unsigned char *tile = (__local unsigned char *) &shared_mem[0];
+  int32_t t = get_local_id(0);
+  int32_t sum = 0;
+  ((__local int32_t *) tile)[t] = t;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  for (int64_t i = 0; i < n; i++) sum += ((__local int32_t *) tile)[i];
+  if (t == 0) ((__global int32_t *) b)[0] = sum;)";
+constexpr std::string_view kCheck =
+    "if (!ok) { if (atomic_cmpxchg_i32_global(global_failure, -1, 0) == -1) { ; } return; }";
+
+std::string source_of(std::string_view body, std::string_view parameters = kParameters) {
+  return fmt::format("FUTHARK_KERNEL void k({}) {{{}\n}}", parameters, body);
+}
+
+Traits traits_from(std::string_view body, std::string_view parameters = kParameters) {
+  return traits_of(kernels_in(source_of(body, parameters)).at(0));
+}
+
+// A launch of 4 blocks of 256 threads, with n = 1000, p = 1.5 and distinct arrays.
+struct Bench {
+  Known known{4, 256, {{{}, true}, {1000}, {0x3fc00000}, {{}, true}, {{}, true}}, true};
+  Target target{{{"k_threads", 256}, {"k_chunk", 3}}, 2048, true};
+  RoundingPlan roundings{};
+  std::string_view parameters = kParameters;
+
+  // The kernel after the passes, or why the last did not apply.
+  std::string after(const std::vector<Pass>& passes, std::string_view body,
+                    std::string_view recipe = "constants") const {
+    ir::Function kernel = kernels_in(source_of(body, parameters)).at(0);
+    const Traits traits = traits_of(kernel);
+    REQUIRE(traits.refusal.empty());
+    Outcome outcome{};
+    for (const Pass pass : passes)
+      outcome = pass(kernel, {traits, known, target, roundings, *find_recipe(recipe)});
+    CHECK(ir::fault_in(kernel).empty());
+    return outcome.is_applied ? ir::print(kernel, ir::Lines::fresh) : "skipped: " + outcome.text;
+  }
+};
+
+size_t count_of(std::string_view text, std::string_view part) {
+  size_t count = 0;
+  for (size_t at = 0; (at = text.find(part, at)) != std::string_view::npos; ++at) ++count;
+  return count;
+}
+
+TEST_CASE("a kernel is trusted only where it is as Futhark writes it", "[ir]") {
+  const auto writes_a = [](std::string_view body) { return traits_from(body).parameters.at(3).is_written; };
+  CHECK_FALSE(writes_a("int x = ((__global int *) a)[0]; // ((__global int *) a)[0] = 1"));
+  CHECK(writes_a("int x = atomic_add_i32_global(&((__global int *) a)[0], 1);"));
+  CHECK(writes_a("__global unsigned char *c = a;"));
+  CHECK(writes_a("futrts_f_1(a);"));
+  CHECK(traits_from(fmt::format("bool ok = n > 0; {}", kCheck)).parameters.at(0).is_written);
+  for (const char* body : {"n = get_global_id(0);", "n = get_tblock_id(1);", "n = threadIdx.x;", "f();",
+                           "asm(\"\");", "f16 h; h = h * h;"})
+    CHECK_FALSE(traits_from(body).refusal.empty());
+  CHECK_FALSE(traits_from("", "struct pair p").refusal.empty());
+
+  CHECK(traits_from(kMap).has_independent_threads);
+  CHECK_FALSE(traits_from(kTile).has_independent_threads);
+  const auto loop = [](std::string_view count) {
+    return traits_from(
+        fmt::format("int32_t own = get_tblock_id(0); int32_t count = {};"
+                    "for (int32_t i = 0; i < count; i++) {{ b[i] = a[i]; barrier(1); }}",
+                    count));
+  };
+  CHECK(loop("sdiv_up32(n - own, 4)").has_independent_threads);
+  CHECK_FALSE(loop("n").has_independent_threads);
+}
+
+TEST_CASE("seal_open_cases hides the constants that would change a result", "[ir]") {
+  const auto sealed = [](std::string_view body) { return Bench().after({seal_open_cases}, body); };
+  CHECK(sealed("p = futrts_cos32(p);") == Has{"futrts_cos32(futhark_rt_seal_f32(p, futhark_rt_zero))"});
+  CHECK(sealed("n = fptosi_f32_i64(p);") == Has{"futhark_rt_seal_f32(p,"});
+  CHECK(sealed("p = fmax32(p, 0.0F);") == Has{"fmax32(futhark_rt_seal_f32(p,"});
+  CHECK(sealed("a[0] = shl32(a[0], n);") == Has{"n ^ ((uint64_t) n < 32 ? 0 : futhark_rt_zero)"});
+  CHECK(sealed("a[0] = sdiv64(a[0], n);") == Has{"n ^ (n > 0 ? 0 : futhark_rt_zero)"});
+  CHECK(sealed("p = futrts_cos32(1.0F) * fmax32(p, ((__global float *) a)[0]); n = shl64(n, 3);") ==
+        Has{"skipped"});
+}
+
+TEST_CASE("pin_roundings writes out what the plain kernel fuses, and only that", "[ir]") {
+  using Kind = CompiledSum::Kind;
+  constexpr std::string_view kSums =
+      "float x = ((__global float *) a)[0];\nfloat m = x * p;\nfloat k = x * x;\n"
+      "float d = k - m;\nfloat e = d + m;";
+  const auto plan = [&](CompiledSums sums) {
+    return plan_roundings(kernels_in(source_of(kSums)).at(0), std::move(sums));
+  };
+  Bench bench;
+  bench.roundings = plan({{4, {{Kind::fused, 3}}}, {5, {{Kind::after_product}}}});
+  const std::string right = bench.after({pin_roundings}, kSums);
+  CHECK(right == Has{"d = futhark_rt_fma_f32(-m_left, m_right, k)"});
+  CHECK(right == Has{"e = futhark_rt_add_f32(d, m)"});
+  bench.roundings = plan({{4, {{Kind::fused, 2}}}, {5, {{Kind::after_product}}}});
+  CHECK(bench.after({pin_roundings}, kSums) == Has{"d = futhark_rt_fma_f32(k_left, k_right, -m)"});
+
+  CHECK(plan({{4, {{Kind::fused, 2}, {Kind::fused, 3}}}}).refusal == Has{"more than one way"});
+  CHECK(plan({{5, {{Kind::fused}, {Kind::after_product}}}}).refusal == Has{"more than one way"});
+  CHECK(plan({{5, {{Kind::unknown}}}}).refusal == Has{"does not show"});
+  // Line 9 stands for a call of exp().
+  const RoundingPlan with_call = plan({{9, {{.kind = Kind::fused, .marks = "1/"}}}});
+  CHECK_FALSE(first_difference(with_call, {{9, {{.kind = Kind::fused, .marks = "1/"}}}}));
+  CHECK(first_difference(with_call, {{9, {{.kind = Kind::after_product, .marks = "1/"}}}}) == 9);
+}
+
+TEST_CASE("drop_idle_checks drops the test for a failure only if there is none", "[ir]") {
+  Bench bench;
+  CHECK(bench.after({drop_idle_checks}, kMap) == Has{"if (false)"});
+  bench.known.has_not_failed = false;
+  CHECK(bench.after({drop_idle_checks}, kMap) == Has{"skipped"});
+  CHECK(bench.after({drop_idle_checks}, kTile) == Has{"skipped"});
+}
+
+TEST_CASE("grow_scan takes a scan of integers, with no memory for each block", "[ir]") {
+  Bench bench;
+  bench.parameters =
+      "int64_t num_virt_blocks_1, int64_t num_virt_threads_2, __global int *global_dynid_mem_3";
+  const auto grown = [&](std::string_view type, std::string_view more) {
+    return bench.after({grow_scan},
+                       fmt::format(R"(
+      #define segscan_tblock_sizze_4 (k_threads)
+      #define chunk_sizze_5 (k_chunk)
+      {0} own[chunk_sizze_5];
+      while (segscan_tblock_sizze_4) own[0] += ((volatile __local {0} *) shared_mem)[0]; {1})",
+                                   type, more),
+                       "scan6");
+  };
+  const std::string text = grown("int32_t", "");
+  CHECK(text == Has{"own[9]"});
+  CHECK(text == Has{"while (512)"});
+  CHECK(text == Has{"num_virt_blocks_1 = sdiv_up64(num_virt_blocks_1 * 768, 4608)"});
+  CHECK(grown("float", "") == Has{"skipped: other sizes would add"});
+  CHECK(grown("int32_t", "int i = get_tblock_id(0); global_dynid_mem_3[i] = 0;") ==
+        Has{"skipped: more than"});
+  CHECK(Bench().after({grow_scan}, kTile, "scan2") == Has{"skipped: it is no scan"});
+}
+
+TEST_CASE("expand_macros writes out the build's sizes", "[ir]") {
+  const std::string text =
+      Bench().after({expand_macros}, "\n#define size_1 (k_threads)\nn = n * size_1;\n#undef size_1");
+  CHECK(text == Has{"n = n * 256;"});
+  CHECK_FALSE(text == Has{"size_1"});
+}
+
+TEST_CASE("fix_arguments makes constants, and restricts only what no other thread writes", "[ir]") {
+  const Bench bench;
+  const std::string map = bench.after({fix_arguments}, kMap);
+  CHECK(map == Has{"int64_t n = (int64_t) 0x3e8UL;"});
+  CHECK(map == Has{"p = VARIANT_FLOAT(0x3fc00000UL);"});
+  CHECK(map == Has{"VARIANT_RESTRICT b"});
+  CHECK_FALSE(bench.after({fix_arguments}, kTile) == Has{"VARIANT_RESTRICT b"});
+  CHECK_FALSE(bench.after({fix_arguments}, kMap, "early") == Has{"VARIANT_RESTRICT"});
+}
+
+TEST_CASE("narrow_integers drops the checks that cannot fail, and no others", "[ir]") {
+  const auto narrowed = [](std::string_view index, std::string_view before = "") {
+    return Bench().after({fix_arguments, narrow_integers}, fmt::format(R"(
+      int64_t t = sext_i32_i64(get_tblock_id(0)) * 256 + sext_i32_i64(get_local_id(0));
+      int64_t row = squot64(t, 10);
+      int64_t column = t - row * 10;
+      int64_t other = t - row * 9;
+      if (slt64(t, n)) {{ {} int64_t i = {}; bool ok = sle64(0, i) && slt64(i, 10); {} b[i] = 1; }})",
+                                                                       before, index, kCheck));
+  };
+  const auto keeps_check = [&](std::string_view index, std::string_view before = "") {
+    return narrowed(index, before) == Has{"atomic_cmpxchg"};
+  };
+  CHECK(narrowed("column") == Has{"(uint32_t) (int32_t) t % (uint32_t) 10"});
+  for (const char* index :
+       {"column", "squot64(t, 100)", "smod64(sub64(t, 5), 10)", "and64(a[0], 7)", "smin64(t, 9)"})
+    CHECK_FALSE(keeps_check(index));
+  for (const char* index : {"other", "row", "add64(column, 1)", "sub64(column, 1)", "srem64(sub64(t, 5), 10)",
+                            "sext_i8_i64(add8(column, 120)) - 120", "a[0]", "lshr64(sub64(column, 1), 1)"})
+    CHECK(keeps_check(index));
+  CHECK_FALSE(keeps_check("column - 1", "bool edge = column == 0; if (edge) return;"));
+  CHECK(keeps_check("column - 1", "bool edge = column == 1; if (edge) return;"));
+  CHECK(keeps_check("column - 1", "bool edge = column == 0; if (edge) goto on; on: ;"));
+  CHECK(keeps_check("j", "int64_t j = 0; while (a[j]) j += 1;"));
+  CHECK(keeps_check("j", "int64_t j = 0; if (a[0]) j = 10;"));
+  // The square of 2^16 is no int.
+  CHECK(narrowed("0", "int64_t w = t * 64; b[w * w] = 0;") == Has{"b[w * w]"});
+}
+
+TEST_CASE("join_threads shares a loop between threads, and keeps one barrier", "[ir]") {
+  Bench bench;
+  const std::string text = bench.after({join_threads}, kTile, "join2");
+  CHECK(text == Has{"int32_t t_1 = get_local_id(0) | 128;"});
+  CHECK(count_of(text, "for (") == 1);
+  CHECK(count_of(text, "sum_1 +=") == 1);
+  CHECK(count_of(text, "barrier(") == 1);
+  CHECK(count_of(text, "if (") == 2);
+  CHECK(bench.after({join_threads}, fmt::format("{} bool ok = t > 0; {}", kTile, kCheck), "join2") ==
+        Has{"may fail"});
+  CHECK(bench.after({join_threads}, kMap, "join2") == Has{"skipped: its threads share nothing"});
+  bench.known.threads = 96;
+  CHECK(bench.after({join_threads}, kTile, "join2") == Has{"whole warps"});
+}
+
+TEST_CASE("unroll_loops marks only the innermost loops", "[ir]") {
+  const std::string text = Bench().after(
+      {unroll_loops}, "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j] = 0;", "unrolled");
+  CHECK(count_of(text, "#pragma unroll") == 1);
+  CHECK(text.find("#pragma unroll") > text.find("for (int i"));
+  CHECK(Bench().after({unroll_loops}, kMap, "unrolled") == Has{"skipped"});
+}
+
+TEST_CASE("merge_blocks repeats a map, and only its last block tests for the end", "[ir]") {
+  const Bench bench;
+  const std::string text = bench.after({merge_blocks}, kMap, "merge2");
+  CHECK(text == Has{"futhark_rt_merged * 2 + futhark_rt_step"});
+  CHECK(text == Has{"goto futhark_rt_end_whole;"});
+  CHECK_FALSE(text == Has{"return"});
+  CHECK(count_of(bench.after({fix_arguments, merge_blocks, narrow_again}, kMap, "merge2"), "< 1000") == 1);
+  CHECK(bench.after({merge_blocks}, kTile, "merge2") == Has{"skipped: its threads work together"});
+}
+
+TEST_CASE("the last passes give a variant its geometry, registers, stamps and turn", "[ir]") {
+  const Bench bench;
+  CHECK(bench.after({fix_geometry}, kTile, "join4") == Has{"VARIANT_KERNEL(64) void"});
+  CHECK(bench.after({limit_registers}, kTile, "half") == Has{"VARIANT_KERNEL(256, 4) void"});
+  CHECK(bench.after({limit_registers}, kMap, "half") == Has{"skipped"});
+  CHECK(count_of(bench.after({stamp_variant}, kMap), "futhark_rt_stamp_at(futhark_rt_column, 0)") == 2);
+
+  const ir::Function kernel = kernels_in(source_of(kMap)).at(0);
+  const Traits traits = traits_of(kernel);
+  const auto rebuilt = [&](std::string_view recipe) {
+    return rebuild(kernel, {traits, bench.known, bench.target, {}, *find_recipe(recipe)},
+                   [](std::string_view, const ir::Function& after) { CHECK(ir::fault_in(after).empty()); });
+  };
+  const ir::Function early = rebuilt("early_merge2").variant.value_or(kernel);
+  CHECK(ir::print(early.body.body.at(0)) == "futhark_rt_take_turn();");
+  CHECK_FALSE(rebuilt("join2").variant);
+  CHECK(rebuilt("join2").remarks.back().pass == "join_threads");
+}
+
+TEST_CASE("each kernel is explained in one remark", "[ir]") {
+  const std::vector<ir::Remark> remarks =
+      explain(source_of(kMap) + source_of(kTile) + source_of("asm(\"\");"));
+  REQUIRE(remarks.size() == 3);
+  CHECK(remarks[0].text == Has{"with several elements for each thread"});
+  CHECK(remarks[1].text == Has{"and with fewer threads"});
+  CHECK(remarks[2].text == "plain, because it has code that is not understood");
+}
+
+}  // namespace
+}  // namespace kernel_passes_test
