@@ -9,8 +9,6 @@ namespace {
 
 // Beyond this the driver's wait costs little in comparison, and it also notices a failed kernel.
 constexpr int64_t kPollNs = 200'000;
-// A longer copy hides the cost of ending a batch, and the driver's is the faster one.
-constexpr int64_t kMaxCopiedUnits = 1 << 19;
 
 }  // namespace
 
@@ -19,34 +17,74 @@ SmallTransfers::~SmallTransfers() {
 }
 
 void SmallTransfers::attach(CUmodule module) {
-  const std::lock_guard lock(kernels_mutex_);
-  if (kernels_) return;
-  if (std::unique_ptr<CudaKernel> read = CudaKernel::find(module, "futhark_rt_read_scalar", 3))
-    kernels_ = {module, std::move(read), CudaKernel::find(module, "futhark_rt_write_scalar", 2),
-                CudaKernel::find(module, "futhark_rt_copy_flat", 4)};
+  const std::lock_guard lock(mutex_);
+  if (kernel_) return;
+  module_ = module;
+  if (device_.capability >= 90) kernel_ = CudaKernel::find(module, "futhark_rt_transfer_early", 1);
+  if (kernel_) kernel_->starts_early = device_.can_start_early();
+  if (!kernel_) kernel_ = CudaKernel::find(module, "futhark_rt_transfer_plainly", 1);
 }
 
 void SmallTransfers::detach(CUmodule module) noexcept {
-  const std::lock_guard lock(kernels_mutex_);
-  if (!kernels_ || kernels_->module != module) return;
-  forget_kernels();
-  kernels_.reset();
+  const std::lock_guard lock(mutex_);
+  if (!kernel_ || module_ != module) return;
+  launch_held_quietly();
+  below().forget_kernels();
+  kernel_.reset();
 }
 
-template <class... Args>
-bool SmallTransfers::run(std::unique_ptr<CudaKernel> Kernels::*which, int64_t blocks, int64_t threads,
-                         Args... args) {
-  const std::lock_guard lock(kernels_mutex_);
-  if (!kernels_ || !(*kernels_.*which)) return false;
-  launch_with(*this, *(*kernels_.*which), "small transfer", blocks, threads, args...);
+bool SmallTransfers::add(const Transfer& transfer) {
+  const std::lock_guard lock(mutex_);
+  if (!kernel_) return false;
+  read_is_last_ = false;
+  while (!held_.add(transfer)) launch_held();
+  if (!liberties_.hold_back) launch_held();
   return true;
+}
+
+void SmallTransfers::launch_held() {
+  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (held_.blocks() == 0) return;
+  const TransferList list = std::exchange(held_, {});
+  launch_with(below(), *kernel_, "small transfers", list.blocks(), TransferList::kThreads, list.all());
+}
+
+void SmallTransfers::launch_held_quietly() noexcept {
+  std::exception_ptr earlier = std::exchange(failure_, nullptr);
+  try {
+    launch_held();
+  } catch (...) {
+    failure_ = std::current_exception();
+  }
+  if (earlier) failure_ = std::move(earlier);
+}
+
+void SmallTransfers::before_forwarding() {
+  const std::lock_guard lock(mutex_);
+  read_is_last_ = false;
+  launch_held();
+}
+
+void SmallTransfers::submit() noexcept {
+  const std::lock_guard lock(mutex_);
+  launch_held_quietly();
+  below().submit();
+}
+
+void SmallTransfers::forget_kernels() noexcept {
+  submit();
+  below().forget_kernels();
 }
 
 void SmallTransfers::write(Handle dst, int64_t offset, const std::byte* src, int64_t bytes, HostMemory kind) {
   uint64_t value = 0;
   if (kind == HostMemory::ordinary && bytes > 0 && size(bytes) <= sizeof value) {
     std::memcpy(&value, src, size(bytes));
-    if (run(&Kernels::write, 1, bytes, dst + size(offset), value)) return;
+    if (add({.dst = dst + size(offset),
+             .src = value,
+             .units = static_cast<uint32_t>(bytes),
+             .kind = Transfer::Kind::write}))
+      return;
   }
   ForwardingQueue::write(dst, offset, src, bytes, kind);
 }
@@ -60,7 +98,11 @@ void SmallTransfers::read(std::byte* dst, Handle src, int64_t offset, int64_t by
       std::fill_n(slots_, kSlots, Slot{});
     }
     // With unified addressing, a slot has the same address on the device.
-    if (run(&Kernels::read, 1, 2, slots_ + count_, src + size(offset), static_cast<uint32_t>(bytes))) {
+    if (add({.dst = reinterpret_cast<uintptr_t>(slots_ + count_),
+             .src = src + size(offset),
+             .units = 2,
+             .width = static_cast<uint8_t>(bytes),
+             .kind = Transfer::Kind::read})) {
       waiting_[count_++] = {dst, size(bytes)};
       read_is_last_ = true;
       return;
@@ -70,15 +112,13 @@ void SmallTransfers::read(std::byte* dst, Handle src, int64_t offset, int64_t by
 }
 
 void SmallTransfers::copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) {
-  constexpr int64_t kThreads = 256;
   const Handle to = dst + size(dst_offset);
   const Handle from = src + size(src_offset);
   const Handle bits = to | from | size(bytes);
-  const uint32_t width = bits % 16 == 0 ? 16 : (bits % 4 == 0 ? 4 : 1);
+  const uint8_t width = bits % 16 == 0 ? 16 : (bits % 4 == 0 ? 4 : 1);
   const int64_t units = bytes / width;
-  if (liberties_.hold_back && units > 0 && units <= kMaxCopiedUnits &&
-      run(&Kernels::copy, (units + kThreads - 1) / kThreads, kThreads, to, from, static_cast<uint32_t>(units),
-          width))
+  if (liberties_.hold_back && units > 0 && units <= TransferList::kMaxUnits &&
+      add({.dst = to, .src = from, .units = static_cast<uint32_t>(units), .width = width}))
     return;
   ForwardingQueue::copy(dst, dst_offset, src, src_offset, bytes);
 }
@@ -99,6 +139,7 @@ bool SmallTransfers::have_arrived() const {
 
 void SmallTransfers::finish() {
   const bool polls = std::exchange(read_is_last_, false) && liberties_.poll && !managed_memory_;
+  before_forwarding();
   if (polls) submit();
   if (!polls || !have_arrived()) below().finish();
   for (size_t index = 0; index < count_; ++index) {

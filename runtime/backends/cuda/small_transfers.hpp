@@ -1,14 +1,16 @@
-// Moves scalars and small arrays with tiny kernels in the place of the copy engine, so that they can be
-// replayed among the launches around them. A scalar is read by storing it into host memory, where the host
-// polls for it. That saves the hand-over to a copy engine and the driver's own wait, which are most of the
-// cost of a loop that reads a result at every step. The kernels are appended to the program's source, so they
-// cost no compile.
+// Moves scalars and small arrays with a tiny kernel in the place of the copy engine, so that they can be
+// replayed among the launches around them, and neighbours share one launch. A scalar is read by storing it
+// into host memory, where the host polls for it. That saves the hand-over to a copy engine and the driver's
+// own wait, which are most of the cost of a loop that reads a result at every step. The kernel is appended to
+// the program's source, so it costs no compile.
 #pragma once
 
+#include <exception>
 #include <mutex>
 
 #include "backends/cuda/kernel.hpp"
 #include "backends/gpu/queue/forwarding_queue.hpp"
+#include "backends/gpu/queue/transfer_list.hpp"
 
 namespace futhark_rt::core::cuda {
 
@@ -20,7 +22,7 @@ class SmallTransfers final : public ForwardingQueue {
   SmallTransfers(const SmallTransfers&) = delete;
   ~SmallTransfers() override;
 
-  // Thread-safe. Where a module lacks a kernel, as a loaded binary may, the copy engine does the work.
+  // Thread-safe. Where a module lacks the kernel, as a loaded binary may, the copy engine does the work.
   void attach(CUmodule module);
   void detach(CUmodule module) noexcept;
 
@@ -29,30 +31,30 @@ class SmallTransfers final : public ForwardingQueue {
   void copy(Handle dst, int64_t dst_offset, Handle src, int64_t src_offset, int64_t bytes) override;
   void finish() override;
   void allow(Liberties liberties) override;
+  void submit() noexcept override;
+  void forget_kernels() noexcept override;
 
  private:
   static constexpr size_t kSlots = 64;
   // Each word carries a mark of arrival above 4 bytes of the value, so no fence is needed between them.
   using Slot = std::array<uint64_t, 2>;
 
-  struct Kernels {
-    CUmodule module;
-    std::unique_ptr<CudaKernel> read;
-    std::unique_ptr<CudaKernel> write;
-    std::unique_ptr<CudaKernel> copy;
-  };
-
-  void before_forwarding() override { read_is_last_ = false; }
-  // Returns false if there is no such kernel.
-  template <class... Args>
-  bool run(std::unique_ptr<CudaKernel> Kernels::*which, int64_t blocks, int64_t threads, Args... args);
+  void before_forwarding() override;
+  // Returns false if there is no kernel.
+  bool add(const Transfer& transfer);
+  // These two need the lock.
+  void launch_held();
+  void launch_held_quietly() noexcept;
   bool have_arrived() const;
 
   const Device& device_;
   const bool managed_memory_;
   Liberties liberties_;
-  std::mutex kernels_mutex_;
-  std::optional<Kernels> kernels_;
+  std::mutex mutex_;  // for the next four
+  CUmodule module_ = nullptr;
+  std::unique_ptr<CudaKernel> kernel_;
+  TransferList held_;
+  std::exception_ptr failure_;
   Slot* slots_ = nullptr;
   std::array<std::span<std::byte>, kSlots> waiting_;
   size_t count_ = 0;

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/queue/privacy.hpp"
 #include "backends/gpu/queue/replay_queue.hpp"
+#include "backends/gpu/queue/transfer_list.hpp"
 #include "support/support.hpp"
 
 namespace replay_test {
@@ -105,6 +106,22 @@ struct Rig {
   Log log{Config(), Settings()};
   ReplayQueue queue;
 };
+
+TEST_CASE("small transfers share a launch only if their order cannot matter", "[device]") {
+  using futhark_rt::core::Transfer;
+  using Kind = Transfer::Kind;
+  const Transfer copy{.dst = 1000, .src = 5000, .units = 300, .width = 4};
+  const auto joins = [&](const Transfer& next) {
+    futhark_rt::core::TransferList list;
+    return list.add(copy) && list.add(next) && list.all()[1].first_block == 2 && list.blocks() == 3;
+  };
+  CHECK(joins({.dst = 2200, .src = 5000, .units = 1}));
+  CHECK(joins({.dst = 999, .src = 1000, .units = 1, .kind = Kind::write}));
+  CHECK_FALSE(joins({.dst = 2199, .units = 1, .kind = Kind::write}));
+  CHECK_FALSE(joins({.dst = 6199, .units = 1, .kind = Kind::write}));
+  CHECK_FALSE(joins({.dst = 9000, .src = 993, .units = 8}));
+  CHECK_FALSE(joins({.dst = 9000, .src = 8000, .units = 2, .kind = Kind::read}));
+}
 
 TEST_CASE("a loop of any period is replayed from a few recordings, with its changing arguments", "[core]") {
   const size_t period = GENERATE(1U, 2U, 7U, 37U);
