@@ -33,15 +33,17 @@ def in_jax(device: str, count: int) -> Contenders:
 
     data = jax.device_put((np.array(GUESS, np.float32), *measure(count)), jax.devices(device)[0])
 
-    def contender(simulate: Any) -> Callable[[], Any]:
+    def contender(simulate: Any, derivative: Any) -> Callable[[], Any]:
         def loss(parameters: Any, starts: Any, times: Any, angles: Any) -> Any:
-            return ((simulate(*parameters, starts, times, STEPS) - angles) ** 2).mean()
+            value = ((simulate(*parameters, starts, times, STEPS) - angles) ** 2).mean()
+            return value, value
 
-        both = jax.jit(jax.value_and_grad(loss))
-        return lambda: both(*data)[1].block_until_ready()
+        both = jax.jit(derivative(loss, has_aux=True))
+        return lambda: both(*data)[0].block_until_ready()
 
-    yield "Futhark in JAX", contender(rt.jax.op(program.simulate))
-    yield "JAX", contender(own)
+    for derivative in (jax.grad, jax.jacfwd):
+        yield f"Futhark in JAX, {derivative.__name__}", contender(rt.jax.op(program.simulate), derivative)
+        yield f"JAX, {derivative.__name__}", contender(own, derivative)
 
 
 def in_torch(device: str, count: int) -> Contenders:
@@ -103,8 +105,8 @@ def main(framework: str, device: str = "cpu", *counts: str) -> None:
         gradients = []
         for name, gradient in {"jax": in_jax, "torch": in_torch}[framework](device, count):
             gradients.append(np.asarray(gradient()))
-            print(f"{name:20} {device:5} {count:8} swings {least_seconds(gradient) * 1e3:9.3f} ms", flush=True)
-        np.testing.assert_allclose(gradients[0], gradients[1], rtol=1e-3)
+            print(f"{name:22} {device:5} {count:8} swings {least_seconds(gradient) * 1e3:9.3f} ms", flush=True)
+        np.testing.assert_allclose(gradients[1:], gradients[:-1], rtol=1e-3)
     print(f"A call with 16 elements: {least_seconds(tiny_call(framework, device), 100) * 1e6:.1f} µs")
 
 
