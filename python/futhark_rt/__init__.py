@@ -6,7 +6,7 @@ import os
 import sys
 from types import ModuleType
 
-from . import _array, _entry, _native
+from . import _array, _entry, _native, _pickles
 from ._libraries import ascontiguous
 from ._native import Array, Error, copy
 from ._notebook import Profile, load_ipython_extension
@@ -38,6 +38,7 @@ def __getattr__(name: str) -> ModuleType:
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
+_pickles.readers["operation"] = lambda name, entry, vjp, shapes: __getattr__(name).op(entry, vjp=vjp, shapes=shapes)
 _array.complete_class()
 _entry.complete_class()
 if __name__ == "futhark_rt" and (_shell := getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()):

@@ -10,12 +10,16 @@ from ._native import Array
 
 _COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]
 _BINARY = ["add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
+_BINARY += ["divmod"]
 _OTHERS = ["neg", "pos", "abs", "invert", "bool", "int", "float", "getitem", "iter", "contains", "str"]
+# None of these writes to the array, which on a device would be lost.
+_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot flatten item max mean min
+    nonzero prod ravel repeat reshape round squeeze std sum swapaxes take tobytes tolist trace transpose var""".split()
 
 
 def _through_numpy(name: str) -> Callable[..., Any]:
-    def method(self: Array, *arguments: object) -> Any:
-        return getattr(self.__array__(), name)(*arguments)
+    def method(self: Array, *arguments: object, **keywords: object) -> Any:
+        return getattr(self.__array__(), name)(*arguments, **keywords)
 
     method.__name__ = name
     return method
@@ -36,7 +40,9 @@ def _reduce(self: Array) -> tuple[object, ...]:
 
 def complete_class() -> None:
     names = [f"__{name}__" for name in (*_COMPARISONS, *_BINARY, *(f"r{name}" for name in _BINARY), *_OTHERS)]
-    methods = {name: _through_numpy(name) for name in (*names, "tolist")}
+    methods: dict[str, object] = {name: _through_numpy(name) for name in (*names, *_METHODS)}
+    methods["T"] = property(_through_numpy("transpose"))
+    methods["nbytes"] = property(lambda self: self.size * self.dtype.itemsize)
     for name, method in (methods | {"__repr__": _repr, "__reduce__": _reduce, "__hash__": None}).items():
         setattr(Array, name, method)
     _pickles.readers["array"] = _libraries.from_numpy

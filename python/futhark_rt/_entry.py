@@ -11,6 +11,7 @@ from typing import Any
 from . import _native, _pickles
 from ._context import Context
 from ._records import fields_of
+from ._values import Opaque
 
 
 class Entry:
@@ -93,6 +94,9 @@ def _pair(out: Any, result: Any, pairs: list[tuple[Any, _native.Array]]) -> Any:
         return result
     if isinstance(result, _native.Array):
         pairs.append((out, result))
+        return out
+    if isinstance(result, Opaque):
+        _pair(out, result.unzip(), pairs)
         return out
     if not isinstance(result, tuple | dict):
         raise TypeError(f"a result of type {type(result).__name__} cannot be written to an array: pass None for it")

@@ -45,7 +45,7 @@ def lend(array: Any) -> Lent | None:
 def _lender_of(kind: type) -> Callable[[Any], Lent | None]:
     if issubclass(kind, _class("torch", "Tensor")):
         if kind is sys.modules["torch"].Tensor and hasattr(kind, "__dlpack_c_exchange_api__"):  # from 2.10
-            _native.add_torch_shortcut(kind, kind.__dlpack_c_exchange_api__)
+            _native.add_torch_shortcut(kind, kind.__dlpack_c_exchange_api__, sys.modules["torch"].autograd.forward_ad)
         return _lend_torch
     if issubclass(kind, _class("cupy", "ndarray")):
         cupy = sys.modules["cupy"]
@@ -127,6 +127,8 @@ def _refuse_tracked(tensor: Any) -> None:
     is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor(tensor)
     if is_wrapped or type(tensor).__name__ in ("FakeTensor", "FunctionalTensor"):
         raise BufferError(f"PyTorch is tracing or transforming the tensor: {advice}")
+    if torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None:
+        raise BufferError(f"the tensor has a tangent, which would be lost: {advice}")
 
 
 def keep(owner: Any) -> Callable[[], None] | None:
@@ -236,6 +238,11 @@ def to_numpy(array: _native.Array, dtype: DTypeLike | None, copy: bool | None) -
     result = numpy.empty(array.shape, array.dtype)
     _native.copy(result, array)
     return result if dtype is None else result.astype(dtype, copy=False)
+
+
+def in_native_order(value: Any) -> Any:
+    is_swapped = _is(value, "numpy", "ndarray") and not value.dtype.isnative
+    return value.astype(value.dtype.newbyteorder("=")) if is_swapped else value
 
 
 def from_numpy(array: NDArray[Any]) -> _native.Array:

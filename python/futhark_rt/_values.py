@@ -52,7 +52,8 @@ class Opaque:
         self._origin = origin
 
     def __repr__(self) -> str:
-        return f"<futhark_rt.Opaque {self._name}>"
+        is_shown = not isinstance(self._held, bytes) and isinstance(self._held[0], RecordArrayCodec)
+        return f"<futhark_rt.Opaque {self._name}{f': {self.unzip()!r}' if is_shown else ''}>"
 
     def __reduce__(self) -> tuple[object, ...]:
         origin = self._origin or self._open()[0].context.origin(self._name)

@@ -14,7 +14,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from . import _libraries, _native
-from ._ops.operator import Call, Operator, Pullback, Shapes, disguise
+from ._ops.operator import Call, Operation, Operator, Pullback, Shapes
 from ._ops.routines import Routine
 
 __all__ = ["op"]
@@ -40,8 +40,7 @@ def op(
             return operator.unflatten(_run(operator.prepare(values, _Jax())))
         return operator.unflatten(_run_with(pullback, operator, values))
 
-    disguise(function, operator)
-    return function
+    return Operation(function, operator, ("jax", entry, vjp, shapes))
 
 
 class _Jax:
@@ -58,6 +57,7 @@ class _Jax:
             value = _libraries.from_sequence(value, dtype, 1)
         elif not isinstance(value, jax.Array):
             _libraries.refuse_lossy(value)
+            value = _libraries.in_native_order(value)
             if isinstance(value, np.ndarray) and value.dtype.kind in "iu" and value.dtype.itemsize == 8:
                 _libraries.refuse_overflow(value, jax.dtypes.canonicalize_dtype(value.dtype).name)  # JAX would wrap it
         array = jnp.asarray(value)
@@ -78,7 +78,17 @@ def _run(call: Call) -> Sequence[Any]:
 
 
 def _bind(routine: Routine, sizes: Sizes, *arrays: Any) -> list[Any]:
-    return list(_primitive.bind(*arrays, routine=routine, sizes=sizes))
+    varying = frozenset().union(*(jax.typeof(array).manual_axis_type.varying for array in arrays))
+    return list(_primitive.bind(*(_spread(array, varying) for array in arrays), routine=routine, sizes=sizes))
+
+
+def _spread(array: Any, varying: frozenset[Any]) -> Any:
+    """Whole on each device, and within shard_map varying as the others do. JAX then knows which cotangents to sum."""
+    of = jax.typeof(array)
+    if any(of.sharding.spec):
+        array = jax.sharding.reshard(array, of.sharding.update(spec=jax.P()))
+    missing = varying - of.manual_axis_type.varying
+    return jax.lax.pcast(array, tuple(missing), to="varying") if missing else array
 
 
 def _run_with(pullback: Pullback, operator: Operator, given: Sequence[Any]) -> Sequence[Any]:
@@ -110,8 +120,12 @@ def _eagerly(*arrays: Any, routine: Routine, sizes: Sizes) -> Any:
         return _jitted(routine, sizes)(*arrays)
 
 
-def _types(*_: Any, routine: Routine, sizes: Sizes) -> list[Any]:
-    return [jax.core.ShapedArray(output.shape(sizes), np.dtype(output.dtype)) for output in routine.outputs]
+def _types(*arrays: Any, routine: Routine, sizes: Sizes) -> list[Any]:
+    placed = {}
+    for of in arrays:
+        if not of.sharding.mesh.empty:
+            placed = {"sharding": of.sharding.update(spec=jax.P()), "manual_axis_type": of.manual_axis_type}
+    return [jax.core.ShapedArray(y.shape(sizes), np.dtype(y.dtype), **placed) for y in routine.outputs]
 
 
 def _lower(on_cuda: bool, context: Any, *operands: Any, routine: Routine, sizes: Sizes) -> Any:

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from . import _libraries, _native
-from ._ops.operator import Call, Operator, Pullback, Shapes, disguise
+from ._ops.operator import Call, Operation, Operator, Pullback, Shapes
 from ._ops.routines import Routine
 
 __all__ = ["op"]
@@ -54,9 +54,9 @@ def op(
         routine, sizes, tensors = operator.prepare(values, framework)
         return _key_of(routine), list(sizes), tensors, framework.device
 
-    disguise(function, operator)
-    vars(function)["operands"] = operands
-    return function
+    operation = Operation(function, operator, ("torch", entry, vjp, shapes))
+    vars(operation)["operands"] = operands
+    return operation
 
 
 class _Torch:
@@ -78,13 +78,15 @@ class _Torch:
         if isinstance(value, numbers.Real | torch.SymFloat | torch.SymInt) and wanted.is_floating_point:
             number: Any = value.item() if isinstance(value, np.generic) else value
             return torch.scalar_tensor(number, dtype=wanted, device=self.device)
-        if isinstance(value, list | tuple | range):
+        if isinstance(value, list | tuple) and any(isinstance(part, Tensor) for part in value):
+            value = torch.stack([self.to_array(part, dtype, False) for part in value])
+        elif isinstance(value, list | tuple | range):
             value = _libraries.from_sequence(value, dtype, 1)
         if not isinstance(value, Tensor):
             _libraries.refuse_lossy(value)
             if not hasattr(value, "__array__"):
                 raise TypeError(f"expected {dtype}, got {type(value).__name__}")
-            value = torch.from_numpy(np.array(value, order="C"))
+            value = torch.from_numpy(np.array(_libraries.in_native_order(value), order="C"))
         tensor: Tensor = value if value.device == self.device else value.to(self.device)
         converts = is_scalar and wanted.is_floating_point and not tensor.is_complex()
         return tensor.to(wanted) if converts and tensor.dtype != wanted else tensor

@@ -7,6 +7,7 @@ namespace {
 struct Shortcuts {
   nb::handle torch_type;
   const dlpack::Exchange* torch_exchange = nullptr;
+  nb::handle torch_forward_mode;  // the module
   nb::handle cupy_type;
   nb::handle cupy_stream_of;
 } shortcuts;
@@ -25,6 +26,9 @@ bool from_torch(nb::handle object, Tensor& tensor) {
   static const nb::handle requires_grad = interned("requires_grad");
   static const nb::handle is_neg = interned("is_neg");
   if (nb::getattr(object, requires_grad).is(Py_True) || object.attr(is_neg)().is(Py_True)) return false;
+  static const nb::handle level = interned("_current_level");
+  if (nb::cast<int>(nb::getattr(shortcuts.torch_forward_mode, level)) >= 0)
+    return false;  // it may have a tangent
   auto memory = std::make_shared<ManagedMemory>(object);
   if (shortcuts.torch_exchange->take(object.ptr(), &memory->managed) != 0) {
     PyErr_Clear();
@@ -84,12 +88,13 @@ bool by_shortcut(nb::handle object, Tensor& tensor) {
 }
 
 void bind_shortcuts(nb::module_& module) {
-  module.def("add_torch_shortcut", [](nb::handle type, nb::handle capsule) {
+  module.def("add_torch_shortcut", [](nb::handle type, nb::handle capsule, nb::handle forward_mode) {
     if (PyCapsule_IsValid(capsule.ptr(), dlpack::Exchange::kCapsule) == 0) return;
     const auto* exchange =
         static_cast<const dlpack::Exchange*>(PyCapsule_GetPointer(capsule.ptr(), dlpack::Exchange::kCapsule));
     if (exchange->major != 1) return;
     shortcuts.torch_exchange = exchange;
+    shortcuts.torch_forward_mode = forward_mode.inc_ref();
     shortcuts.torch_type = type.inc_ref();
   });
   module.def("add_cupy_shortcut", [](nb::handle type, nb::handle stream_of) {

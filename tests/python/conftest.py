@@ -15,6 +15,7 @@ MODEL = SUBJECT.with_name("model.fut")
 BIN = Path(rt.__file__).parent / "bin"
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 hypothesis.settings.register_profile(
     "seeded",

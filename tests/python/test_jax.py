@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import pickle
 
 import futhark_rt as rt
 import numpy as np
@@ -52,6 +53,24 @@ def test_a_call_eagerly_under_jit_and_in_a_scan(device):
         jax.grad(functools.partial(rollout, op("decay")))(rates()), jax.grad(functools.partial(rollout, decay))(rates())
     )
     assert op("double")(jnp.zeros(0, "f4")).shape == (0,)
+    assert pickle.loads(pickle.dumps(op("double")))(np.array([1, 2], ">f4")).tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("axis_type", ["Auto", "Explicit"])
+@pytest.mark.parametrize("by_hand", [False, True], ids=["jit", "shard_map"])
+def test_a_gradient_over_sharded_arrays_sums_every_shard(device, axis_type, by_hand):
+    devices = jax.devices(device)[:2]
+    mesh = jax.make_mesh((len(devices),), ("i",), (jax.sharding.AxisType[axis_type],), devices=devices)
+    ks = jnp.array([0.5, 1.0, 2.0, 3.0])
+    expected = jax.grad(lambda k, u: decay(k, u, 3).sum(), (0, 1))(ks, 1.0)
+
+    def step(k, u):
+        return op("decay")(k, u, 3)
+
+    with jax.set_mesh(mesh):
+        sharded = jax.shard_map(step, in_specs=(jax.P("i"), jax.P()), out_specs=jax.P("i")) if by_hand else step
+        found = jax.jit(jax.grad(lambda k, u: sharded(k, u).sum(), (0, 1)))(jax.device_put(ks, jax.P("i")), 1.0)
+    close(np.append(*found), np.append(*expected))
 
 
 def test_subnormal_numbers_are_kept():

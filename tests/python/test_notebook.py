@@ -39,7 +39,17 @@ def test_records_take_named_tuples_dataclasses_and_structured_arrays(prog):
         prog.rename(table)
 
 
+def test_results_have_numpys_methods_and_records_print(prog):
+    table = prog.scale([[1, 2], [3, 4]], 2)
+    assert (table.sum(), table.max(axis=0).tolist(), table.T.tolist()) == (20, [6, 8], [[2, 6], [4, 8]])
+    assert (table.nbytes, table.astype(int).reshape(-1).tolist(), np.sum(table)) == (16, [2, 4, 6, 8], 20)
+    assert not hasattr(table, "fill")
+    assert "[4., 5.]" in repr(prog.pairs(([1, 2], [4, 5])))
+
+
 def test_results_are_written_to_out(prog):
+    rows = np.zeros(2, "i4,f4")
+    assert prog.pairs(([1, 2], [4, 5]), out=rows).tolist() == rows.tolist() == [(1, 4), (2, 5)]
     table = np.zeros((2, 2), np.float32)
     column = table[:, 1]
     assert prog.add([1, 2], [3, 4], out=column) is column

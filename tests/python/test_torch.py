@@ -1,7 +1,9 @@
 """Entry points as operations of PyTorch. Each transformation costs a compile, so only the full tests run these."""
 
 import collections
+import copy
 import functools
+import pickle
 
 import futhark_rt as rt
 import numpy as np
@@ -107,6 +109,25 @@ def test_an_argument_is_never_overwritten_and_may_have_any_layout(tensor):
     assert (op("clear")(xs, mask).tolist(), xs.tolist()) == ([2, 2, 3], [1, 2, 3])
     assert op("double")(xs[::2]).tolist() == [2, 6]
     assert op("double")(xs[:0]).shape == (0,)
+    assert op("double")(np.array([1, 2], ">f4")).tolist() == [2, 4]
+    k = tensor(1, torch.float32, grad=True)
+    assert torch.autograd.grad(op("double")([k, 5, 3 * k]).sum(), k)[0] == 8
+
+
+def test_a_module_with_an_operation_is_copied_and_pickled():
+    module = torch.nn.Module()
+    module.layer = rt.torch.op(model().hard, vjp=model().hard_vjp)
+    for other in (copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
+        assert torch.func.grad(lambda xs, m=other: m.layer(xs).sum())(torch.ones(1, dtype=torch.float64)) == 7
+
+
+def test_a_bare_entry_point_refuses_a_tangent():
+    xs, forward = torch.ones(2), torch.autograd.forward_ad
+    model().double(xs)  # after which tensors take a shorter way
+    with forward.dual_level():
+        assert model().double(xs).tolist() == [2, 2]
+        with pytest.raises(BufferError, match="has a tangent.*futhark_rt.torch.op"):
+            model().double(forward.make_dual(xs, xs))
 
 
 def test_a_bounds_error_is_an_exception_and_the_next_call_works(tensor):

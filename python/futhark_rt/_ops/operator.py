@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from .. import _native
+from .. import _native, _pickles
 from .._entry import Entry
 from . import routines, signature
 from .routines import Operand, Routine
@@ -227,12 +227,31 @@ class Pullback:
         return [by_index.get(index) for index in range(len(values))]
 
 
-def disguise(function: Callable[..., Any], as_: Operator) -> None:
-    """Gives a function an entry point's name, signature and help."""
-    full = as_.entry.signature
-    function.__name__ = function.__qualname__ = as_.name
-    function.__doc__ = as_.entry.doc()
-    vars(function)["__signature__"] = full.replace(parameters=[full.parameters[name] for name in as_.names])
+class Operation:
+    """What op() returns: a function with an entry point's name, signature and help, which can be pickled."""
+
+    def __init__(self, function: Callable[..., Any], of: Operator, made_by: tuple[Any, ...]) -> None:
+        """`made_by` is the framework's name, and the arguments of its op()."""
+        self._function, self._made_by = function, made_by
+        full = of.entry.signature
+        self.__name__ = self.__qualname__ = of.name
+        self.__doc__ = of.entry.doc()
+        self.__signature__ = full.replace(parameters=[full.parameters[name] for name in of.names])
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self._function(*arguments, **keywords)
+
+    def __get__(self, *_: object) -> Operation:  # which makes it a function to help()
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{self._made_by[0]} operation of {self._made_by[1]!r}>"
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _pickles.reduce("operation", None, *self._made_by)
+
+    def __deepcopy__(self, _: object) -> Operation:
+        return self
 
 
 class _Plan(NamedTuple):
