@@ -37,10 +37,11 @@ foreach(isa IN LISTS sets)
     target_sources(futhark_rt_${isa} PRIVATE lmad/host/converters.cpp)
   endif()
   if(isa MATCHES "^(avx2|avx512|neon)$")
-    target_sources(futhark_rt_${isa} PRIVATE core/loops/maths_kernels.cpp)
+    target_sources(futhark_rt_${isa} PRIVATE core/loops/maths/kernels.cpp)
+    set_source_files_properties(core/loops/maths/kernels.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
   endif()
   target_compile_definitions(futhark_rt_${isa} PRIVATE FUTHARK_RT_CONVERTERS=convert_loop_${converters_${isa}})
-  target_include_directories(futhark_rt_${isa} PRIVATE .)
+  target_include_directories(futhark_rt_${isa} PRIVATE . ../include)
   target_link_libraries(futhark_rt_${isa} PRIVATE futhark_rt_headers_only)
   # Highway's assertions would need its library.
   target_compile_definitions(futhark_rt_${isa} PRIVATE FUTHARK_RT_ISA=${isa} HWY_COMPILE_ONLY_STATIC

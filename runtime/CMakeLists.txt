@@ -1,7 +1,7 @@
 include(../cmake/HostKernels.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lmad/*.cpp core/*.cpp backends/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/lmad/host/(kernels|converters).cpp$|/maths_kernels.cpp$|/backends/cuda/absent.cpp$")
+list(FILTER sources EXCLUDE REGEX "/lmad/host/(kernels|converters).cpp$|/maths/kernels.cpp$|/backends/cuda/absent.cpp$")
 if(NOT FUTHARK_RT_HAS_CUDA)
   list(FILTER sources EXCLUDE REGEX "/backends/cuda/[a-z_]+.cpp$")
   list(APPEND sources backends/cuda/absent.cpp)

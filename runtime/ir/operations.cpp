@@ -66,10 +66,11 @@ void add_real_functions(Intrinsics& table, Scalar real) {
   add("futrts_", {{"sqrt", Op::sqrt}, {"rsqrt", Op::rsqrt}, {"floor", Op::floor}, {"ceil", Op::ceil},
                   {"round", Op::round}, {"copysign", Op::copysign}, {"fma", Op::fma}, {"mad", Op::mad},
                   {"lerp", Op::lerp}, {"exp", Op::exp}, {"log", Op::log}, {"sin", Op::sin}, {"cos", Op::cos},
+                  {"tanh", Op::tanh}, {"atan", Op::atan}, {"atan2_", Op::atan2}, {"hypot", Op::hypot},
                   {"nextafter", Op::exact}, {"ldexp", Op::exact}, {"trunc", Op::exact}}, real);
   for (const std::string_view name : {"log2_", "log10_", "log1p_", "cbrt", "cospi", "sinpi", "tan", "tanpi",
-         "acos", "acospi", "asin", "asinpi", "atan", "atanpi", "cosh", "sinh", "tanh", "acosh", "asinh", "atanh",
-         "atan2_", "atan2pi_", "hypot", "gamma", "lgamma", "erf", "erfc"})
+         "acos", "acospi", "asin", "asinpi", "atanpi", "cosh", "sinh", "acosh", "asinh", "atanh",
+         "atan2pi_", "gamma", "lgamma", "erf", "erfc"})
     add("futrts_", {{name, Op::library}}, real);
   // clang-format on
   add("futrts_", {{"isnan", Op::is_nan}, {"isinf", Op::is_inf}}, Scalar::boolean);

@@ -25,7 +25,7 @@ enum class Op : uint8_t {
   sqrt, rsqrt, floor, ceil, round, is_nan, is_inf, copysign,
   fma,        // rounds once
   mad, lerp,  // one C expression each, which the compiler may fuse
-  exp, log, sin, cos, pow,
+  exp, log, sin, cos, pow, tanh, atan, atan2, hypot,
   library,  // any other function of the C library whose last bit is its own
   exact,    // any other function whose result is fully defined
   address,  // unary &

@@ -117,17 +117,29 @@ typedef struct futhark_rt_run {
  * Returns whether to call it again after those. */
 FUTHARK_RT_API bool futhark_rt_advance(futhark_rt_run* run);
 
-/* ---- The C library's functions, with its bits, on `count` values in place. The count is a multiple of 4.
- * The rounding mode must be the default. ---- */
+/* ---- The C library's functions, with its bits ---- */
 
-FUTHARK_RT_API void futhark_rt_exp_lanes(float* values, int count);
-FUTHARK_RT_API void futhark_rt_log_lanes(float* values, int count);
-FUTHARK_RT_API void futhark_rt_sin_lanes(float* values, int count);
-FUTHARK_RT_API void futhark_rt_cos_lanes(float* values, int count);
-/* The cosines are put after the sines. */
-FUTHARK_RT_API void futhark_rt_sincos_lanes(float* values, int count);
-/* The exponents follow the values. */
-FUTHARK_RT_API void futhark_rt_pow_lanes(float* values, int count);
+typedef enum futhark_rt_maths {
+  FUTHARK_RT_MATHS_EXP,
+  FUTHARK_RT_MATHS_LOG,
+  FUTHARK_RT_MATHS_SIN,
+  FUTHARK_RT_MATHS_COS,
+  FUTHARK_RT_MATHS_SINCOS,
+  FUTHARK_RT_MATHS_POW,
+  FUTHARK_RT_MATHS_TANH,
+  FUTHARK_RT_MATHS_ATAN,
+  FUTHARK_RT_MATHS_ATAN2,
+  FUTHARK_RT_MATHS_HYPOT,
+  FUTHARK_RT_MATHS_FUNCTIONS
+} futhark_rt_maths;
+
+/* On `count` values in place, a multiple of 4. Second arguments follow the first, and the cosines are put
+ * after the sines. The rounding mode must be the default. */
+FUTHARK_RT_API void futhark_rt_maths_f32(futhark_rt_maths function, float* values, int count);
+FUTHARK_RT_API void futhark_rt_maths_f64(futhark_rt_maths function, double* values, int count);
+
+/* Whether sincos() gives what sin() and cos() do. */
+FUTHARK_RT_API bool futhark_rt_has_one_sine(void);
 
 #ifdef __cplusplus
 }

@@ -2,7 +2,7 @@
 #include <futhark_rt/glue/loop_calls.h>
 
 #include "core/abi/boundary.hpp"
-#include "core/loops/maths.hpp"
+#include "core/loops/maths/maths.hpp"
 #include "core/loops/moves.hpp"
 #include "core/loops/run.hpp"
 
@@ -65,9 +65,10 @@ void futhark_rt_end_sample(futhark_rt_sample* sample) { end_sample(*sample); }
 
 bool futhark_rt_advance(futhark_rt_run* run) { return advance(*run->context->context, *run); }
 
-void futhark_rt_exp_lanes(float* values, int count) { maths::apply(maths::kExp, values, count); }
-void futhark_rt_log_lanes(float* values, int count) { maths::apply(maths::kLog, values, count); }
-void futhark_rt_sin_lanes(float* values, int count) { maths::apply(maths::kSin, values, count); }
-void futhark_rt_cos_lanes(float* values, int count) { maths::apply(maths::kCos, values, count); }
-void futhark_rt_sincos_lanes(float* values, int count) { maths::apply(maths::kSinCos, values, count); }
-void futhark_rt_pow_lanes(float* values, int count) { maths::apply(maths::kPow, values, count); }
+void futhark_rt_maths_f32(futhark_rt_maths function, float* values, int count) {
+  maths::apply(function, values, count);
+}
+void futhark_rt_maths_f64(futhark_rt_maths function, double* values, int count) {
+  maths::apply(function, values, count);
+}
+bool futhark_rt_has_one_sine() { return maths::has_one_sine(); }

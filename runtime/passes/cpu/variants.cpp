@@ -10,6 +10,7 @@
 #include "ir/walk.hpp"
 #include "passes/cpu/lanes/cost.hpp"
 #include "passes/cpu/lanes/known_arguments.hpp"
+#include "passes/cpu/lanes/operations.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
 #include "passes/cpu/lanes/site.hpp"
 #include "passes/cpu/lanes/tiles.hpp"
@@ -76,7 +77,7 @@ int registers_for(const Plan& plan, size_t size) {
   const int carried = most_carried(plan);
   if (size > 5000 || carried > 6) return 1;
   const bool calls = any_expr(
-      plan.head, [](const Expr& e) { return e.operation.is_library_call() && e.scalar() != Scalar::f64; });
+      plan.head, [](const Expr& e) { return has_maths_kernel(e.operation) && e.scalar() != Scalar::f64; });
   return (calls ? carried <= 2 && size < 2500 : carried >= 0 && carried <= 1 && size < 500) &&
                  plan.scratch.empty()
              ? 4

@@ -23,6 +23,16 @@ bool calls_library(const Stmt& s) {
   return any_expr(s, [](const Expr& e) { return e.operation.open_case() == OpenCase::known_argument; });
 }
 
+// The compiler makes one call of a sine and a cosine of the same angle, wherever it sees both.
+bool may_pair_sines(const Program& program, const Stmt& loop) {
+  const auto has = [](const Stmt& s, Op op) {
+    return any_expr(s, [&](const Expr& e) { return e.op() == op && e.scalar() == Scalar::f64; });
+  };
+  return std::any_of(program.functions.begin(), program.functions.end(), [&](const Function& f) {
+    return (has(loop, Op::sin) && has(f.body, Op::cos)) || (has(loop, Op::cos) && has(f.body, Op::sin));
+  });
+}
+
 // The bounds of short loops have to be numbers.
 Expr folded(Expr e) {
   if (e.operands.size() != 2 || !is_integer(e.scalar())) return e;
@@ -230,6 +240,7 @@ std::vector<Expr> KnownArguments::conditions_for(const Stmt& loop) {
   if (!conditions.empty() && of(use(loop.variable)).each.size() > 1)
     require({{}, true}, [](const Expr& e) { return e; });
   std::vector<Expr> all;
+  if (may_pair_sines(program_, loop)) all.push_back(call("futhark_rt_has_one_sine", {}));
   for (auto& [text, condition] : conditions) all.push_back(std::move(condition));
   return all;
 }

@@ -26,13 +26,6 @@ std::string_view operator_for(Op op) {
   return kSpellings.at(op);
 }
 
-std::optional<double> real_literal(const Expr& e) {
-  if (e.kind == Expr::Kind::constant) return std::strtod(e.text.c_str(), nullptr);
-  const std::optional<double> inner =
-      e.op() == Op::negate || e.op() == Op::convert ? real_literal(e.operands[0]) : std::nullopt;
-  return inner && e.op() == Op::negate ? -*inner : inner;
-}
-
 class Applier {
  public:
   explicit Applier(Writer& w) : w_(w) {}
@@ -324,39 +317,8 @@ class Applier {
           return w_.helper("fma_" + kind, {all[0].parts[i], all[1].parts[i], all[2].parts[i]});
         });
       }
-      default: return type != Scalar::f64 ? by_library(operation, in) : std::nullopt;
+      default: return by_maths_kernel(w_, operation, in);
     }
-  }
-
-  std::optional<Value> by_library(const Operation& operation, const std::vector<Value>& in) {
-    static const std::map<Op, std::string_view> kNames{
-        {Op::exp, "exp"}, {Op::log, "log"}, {Op::sin, "sin"}, {Op::cos, "cos"}, {Op::pow, "pow"}};
-    if (!kNames.contains(operation.op)) return std::nullopt;
-    if (operation.op == Op::pow) {
-      // The compiler may make other operations of these, and has to see the literal to do the same here.
-      const double exponent = std::abs(in[1].is_uniform() ? real_literal(in[1].first).value_or(3) : 3);
-      if (exponent == 0 || exponent == 0.5 || exponent == 1 ||
-          (in[0].is_uniform() && real_literal(in[0].first)))
-        return std::nullopt;
-    }
-    const Scalar type = operation.operands;
-    const bool is_paired = (operation.op == Op::sin || operation.op == Op::cos) && w_.pairs_angle;
-    const Var array = w_.lane_array(type, 4, is_paired ? 2 : static_cast<int>(in.size()));
-    size_t part = 0;
-    for (const Value& operand : in)
-      for (const Expr& x :
-           (w_.mask ? w_.blend(*w_.mask, operand, uniform(type, literal("1.0F"))) : w_.spread(operand)).parts)
-        w_.add(assign(w_.part_of(array, "f32", part++), x));
-    w_.add(evaluate(call(fmt::format("futhark_rt_{}_lanes", is_paired ? "sincos" : kNames.at(operation.op)),
-                         {use(array), w_.lanes()})));
-    w_.computes_aside = true;
-    w_.charge(10 + 18.0 * static_cast<double>(part));
-    const auto result = [&](bool is_second) {
-      return w_.vector(type, 4,
-                       [&](size_t i) { return w_.part_of(array, "f32", i + (is_second ? part : 0)); });
-    };
-    if (is_paired) w_.other_of_pair = result(operation.op == Op::sin);
-    return result(is_paired && operation.op == Op::cos);
   }
 
   Writer& w_;

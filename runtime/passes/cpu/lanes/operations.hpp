@@ -17,6 +17,11 @@ std::vector<ir::Expr> as_narrow(Writer& w, const Value& v);
 // Brings lanes of 4 bytes back into the range of a smaller type.
 Value wrapped(Writer& w, const Value& v);
 
+// ---- maths.cpp: the C library's functions that the runtime has in vectors. ----
+bool has_maths_kernel(const ir::Operation& operation);
+std::optional<Value> by_maths_kernel(Writer& w, const ir::Operation& operation, const std::vector<Value>& in);
+std::optional<double> real_literal(const ir::Expr& e);
+
 // ---- linear.cpp: integers that are linear or uniform. It keeps them so by guessing that the block has no
 // border in it, such as the edge of a stencil or the end of a row. Nothing if the result varies. ----
 std::optional<Value> apply_to_linear(Writer& w, const ir::Operation& operation,

@@ -1,34 +1,22 @@
-// Compiled once for each instruction set that has fused multiply-adds. maths.hpp explains the method.
+// The float functions that glibc computes in double precision and rounds once. So do these.
 //
 // Margins count the last place of a double. glibc's expf and powf are nearly exact before they round, so any
 // accurate evaluation serves. Its sinf, cosf and logf are not, so these use the same approximations: the
 // coefficients are those that Arm's optimized-routines published, from which glibc has them.
-#include <hwy/highway.h>
+#pragma once
 
-#include <bit>
+#include <array>
 
-#include "core/loops/maths.hpp"
+#include "core/loops/maths/vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
-namespace futhark_rt::core::maths {
-namespace {
+namespace futhark_rt::core::maths::FUTHARK_RT_ISA {
 
-namespace hn = hwy::HWY_NAMESPACE;
-constexpr hn::ScalableTag<float> kFloats;
-constexpr hn::RebindToSigned<decltype(kFloats)> kInts;
 constexpr hn::Half<decltype(kFloats)> kHalfFloats;
 constexpr hn::Half<decltype(kInts)> kHalfInts;
-constexpr hn::ScalableTag<double> kDoubles;
 
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
-using Floats = hn::Vec<decltype(kFloats)>;
-using Ints = hn::Vec<decltype(kInts)>;
 using Mask = hn::Mask<decltype(kFloats)>;
-using Doubles = hn::Vec<decltype(kDoubles)>;
-
-constexpr double kLn2 = 0x1.62e42fefa39efp-1;
-// Adding it rounds to a whole number, which is then in the low bits.
-constexpr double kRounder = 0x1.8p52;
 
 // The lanes of one vector of floats, as doubles. The halves take turns, which hides each other's latency.
 struct Reals {
@@ -36,9 +24,7 @@ struct Reals {
   Doubles high;
 };
 
-HWY_INLINE Floats floats(float x) { return hn::Set(kFloats, x); }
-HWY_INLINE Ints ints(int32_t x) { return hn::Set(kInts, x); }
-HWY_INLINE Reals all(double x) { return {hn::Set(kDoubles, x), hn::Set(kDoubles, x)}; }
+HWY_INLINE Reals all(double x) { return {doubles(x), doubles(x)}; }
 HWY_INLINE Reals operator+(Reals a, Reals b) { return {a.low + b.low, a.high + b.high}; }
 HWY_INLINE Reals operator-(Reals a, Reals b) { return {a.low - b.low, a.high - b.high}; }
 HWY_INLINE Reals operator*(Reals a, Reals b) { return {a.low * b.low, a.high * b.high}; }
@@ -62,14 +48,9 @@ HWY_INLINE Ints low_bits(Reals x) {
   return hn::ConcatEven(kInts, hn::BitCast(kInts, x.high), hn::BitCast(kInts, x.low));
 }
 
-// The constant term comes first.
-template <typename... Rest>
-HWY_INLINE Reals polynomial(Reals x, double first, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return all(first);
-  } else {
-    return fused(polynomial(x, rest...), x, all(first));
-  }
+template <typename... Coefficients>
+HWY_INLINE Reals polynomial(Reals x, Coefficients... each) {
+  return {fused_polynomial(x.low, each...), fused_polynomial(x.high, each...)};
 }
 
 // A float drops the last 29 bits of a double, and the boundary lies where those are 1000...
@@ -78,14 +59,8 @@ HWY_INLINE Mask is_clear_of_boundary(Reals value, Ints margin) {
       kFloats, hn::And(low_bits(value) + (margin + ints(1 << 28)), ints((1 << 29) - 1)) > margin + margin);
 }
 
-struct Estimate {
-  Floats value;
-  Mask is_sure;
-  Floats second = value;
-};
-
 // Within 2^-36 before it is rounded, for results that are normal floats.
-HWY_INLINE Estimate accurate_exp(Reals x, Ints margin) {
+HWY_INLINE Estimate<float> accurate_exp(Reals x, Ints margin) {
   const Reals whole = fused(x, all(1 / kLn2), all(kRounder));
   const Reals r = fused(whole - all(kRounder), all(-kLn2), x);
   const Reals square = r * r;
@@ -96,12 +71,14 @@ HWY_INLINE Estimate accurate_exp(Reals x, Ints margin) {
 }
 
 // The library's error is 1.69 * 2^-34.
-HWY_INLINE Estimate exp_estimate(Floats x, Floats /*unused*/) {
-  const Estimate power = accurate_exp(widened(x), ints(1 << 20));
+HWY_INLINE Estimate<float> exp_of(Floats x, Floats /*unused*/) {
+  const Estimate<float> power = accurate_exp(widened(x), ints(1 << 20));
   const Mask vanishes = x < floats(-104);
   return {hn::IfThenZeroElse(vanishes, power.value),
           hn::Or(vanishes, hn::And(hn::Abs(x) < floats(87), power.is_sure))};
 }
+
+HWY_INLINE Mask is_normal(Floats x) { return hn::And(x >= floats(0x1p-126F), x <= floats(0x1.fffffep127F)); }
 
 struct Scaled {
   Reals mantissa;  // from `least` to twice that
@@ -115,8 +92,7 @@ HWY_INLINE Scaled scaled(Floats x, float least) {
   const Ints place = bits - hn::BitCast(kInts, floats(least));
   const Ints power = hn::ShiftRight<23>(place);
   return {widened(hn::BitCast(kFloats, bits - hn::ShiftLeft<23>(power))), widened(power),
-          hn::And(hn::ShiftRight<19>(place), ints(15)),
-          hn::And(x >= floats(0x1p-126F), x <= floats(0x1.fffffep127F))};
+          hn::And(hn::ShiftRight<19>(place), ints(15)), is_normal(x)};
 }
 
 // For each sixteenth of the mantissa's range, the reciprocal of a point in it, and that point's logarithm.
@@ -158,7 +134,7 @@ class Table {
 };
 
 // The tables are 2^-49 off, and no result that uses them is under 2^-6.
-HWY_INLINE Estimate log_estimate(Floats x, Floats /*unused*/) {
+HWY_INLINE Estimate<float> log_of(Floats x, Floats /*unused*/) {
   static constexpr Table kReciprocalOf(kReciprocals);
   static constexpr Table kLogarithmOf(kLogarithms);
   const Scaled parts = scaled(x, 0x1.66p-1F);
@@ -170,25 +146,24 @@ HWY_INLINE Estimate log_estimate(Floats x, Floats /*unused*/) {
 }
 
 // The library's logarithm is within 1.83 * 2^-33, and the exponent multiplies that error.
-HWY_INLINE Estimate pow_estimate(Floats x, Floats y) {
+HWY_INLINE Estimate<float> pow_of(Floats x, Floats y) {
   const Scaled parts = scaled(x, 0x1.6ap-1F);
   const Reals s = (parts.mantissa - all(1)) / (parts.mantissa + all(1));
   const Reals series = polynomial(s * s, 2, 2 / 3., 2 / 5., 2 / 7., 2 / 9., 2 / 11., 2 / 13., 2 / 15.);
   const Reals logarithm = widened(y) * fused(parts.exponent, all(kLn2), s * series);
   const Floats size = hn::Abs(rounded(logarithm));
-  const Estimate power =
+  const Estimate<float> power =
       accurate_exp(logarithm, hn::ConvertTo(kInts, hn::MulAdd(size, floats(0x1.1p21F), floats(0x1.2p20F))));
   return {power.value, hn::And(hn::And(parts.is_normal, size < floats(87)), power.is_sure)};
 }
 
 // The library's remainder may be 2^-46 off, so a small one is left to it. So is one at a quadrant's edge,
 // where it may take the other polynomial.
-HWY_INLINE Estimate sincos_estimate(Floats x, Floats /*unused*/) {
-  constexpr double kQuarter = 0x1.921fb54442d18p0;
+HWY_INLINE Estimate<float> sincos_of(Floats x, Floats /*unused*/) {
   const Reals angle = widened(x);
   const Reals whole = fused(angle, all(1 / kQuarter), all(kRounder));
   const Reals turns = all(kRounder) - whole;
-  const Reals r = fused(turns, all(0x1.1a62633145c07p-54), fused(turns, all(kQuarter), angle));
+  const Reals r = fused(turns, all(kQuarterRest), fused(turns, all(kQuarter), angle));
   const Reals square = r * r;
   const Reals odd =
       r * polynomial(square, 1, -0x1.555545995a603p-3, 0x1.1107605230bc4p-7, -0x1.994eb3774cf24p-13);
@@ -209,44 +184,20 @@ HWY_INLINE Estimate sincos_estimate(Floats x, Floats /*unused*/) {
           hn::Xor(hn::IfThenElse(swaps, sine, cosine), sign_in(quadrant + ints(1)))};
 }
 
-HWY_INLINE Estimate cos_estimate(Floats x, Floats unused) {
-  const Estimate both = sincos_estimate(x, unused);
+HWY_INLINE Estimate<float> sin_of(Floats x, Floats unused) { return sincos_of(x, unused); }
+
+HWY_INLINE Estimate<float> cos_of(Floats x, Floats unused) {
+  const Estimate<float> both = sincos_of(x, unused);
   return {both.second, both.is_sure};
 }
 
-HWY_NOINLINE void leave_to_library(Function function, float* at, int count, Floats given, Mask is_sure) {
-  std::array<float, kLanes> arguments{};
-  std::array<uint8_t, 8> sure{};
-  hn::StoreU(given, kFloats, arguments.data());
-  hn::StoreMaskBits(kFloats, is_sure, sure.data());
-  for (unsigned rest = ~(sure[0] | unsigned{sure[1]} << 8) & ((1U << kLanes) - 1); rest != 0;
-       rest &= rest - 1) {
-    const int lane = std::countr_zero(rest);
-    at[lane] = arguments[static_cast<size_t>(lane)];
-    scalar(function, at + lane, count);
-  }
+// The squares are exact, and the library takes their sum's root in double precision, or rounds correctly.
+HWY_INLINE Estimate<float> hypot_of(Floats x, Floats y) {
+  const Reals sum = fused(widened(x), widened(x), widened(y) * widened(y));
+  const Reals root{hn::Sqrt(sum.low), hn::Sqrt(sum.high)};
+  const Floats value = rounded(root);
+  return {value, hn::And(hn::Or(value == floats(0), is_normal(value)), is_clear_of_boundary(root, ints(4)))};
 }
 
-template <Function kFunction, Estimate (*kEstimate)(Floats, Floats)>
-void kernel(float* values, int count) {
-  for (float* at = values; at < values + count; at += kLanes) {
-    const Floats x = hn::LoadU(kFloats, at);
-    const Estimate estimate = kEstimate(x, kFunction == kPow ? hn::LoadU(kFloats, at + count) : x);
-    hn::StoreU(estimate.value, kFloats, at);
-    if (kFunction == kSinCos) hn::StoreU(estimate.second, kFloats, at + count);
-    if (HWY_UNLIKELY(!hn::AllTrue(kFloats, estimate.is_sure)))
-      leave_to_library(kFunction, at, count, x, estimate.is_sure);
-  }
-}
-
-}  // namespace
-
-namespace isa {
-extern const Kernels FUTHARK_RT_ISA{
-    kLanes,
-    {kernel<kExp, exp_estimate>, kernel<kLog, log_estimate>, kernel<kSin, sincos_estimate>,
-     kernel<kCos, cos_estimate>, kernel<kSinCos, sincos_estimate>, kernel<kPow, pow_estimate>}};
-}  // namespace isa
-
-}  // namespace futhark_rt::core::maths
+}  // namespace futhark_rt::core::maths::FUTHARK_RT_ISA
 HWY_AFTER_NAMESPACE();
