@@ -30,7 +30,7 @@ list(FILTER commands EXCLUDE REGEX "/cli/main.cpp$")
 add_library(futhark_rt_commands OBJECT ${commands})
 # runtime/ for the search and the store, since a program is tuned without opening its device here.
 target_include_directories(futhark_rt_commands PUBLIC . PRIVATE ../runtime)
-target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_cpu_passes)
+target_link_libraries(futhark_rt_commands PUBLIC futhark_rt futhark_rt_cpu_passes futhark_rt_gpu_passes)
 futhark_rt_unity(futhark_rt_commands)
 # At its usual limits GCC leaves several calls in the JSON parser's loop over bytes, a third of a big report's time.
 set(inline_more --param=inline-unit-growth=300 --param=max-inline-insns-auto=100 --param=max-inline-insns-single=400)

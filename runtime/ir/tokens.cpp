@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <string>
 
 namespace futhark_rt::ir {
@@ -81,6 +82,29 @@ int depth_change(const Token& token) {
 std::string_view text_of(Tokens tokens) {
   if (tokens.empty()) return {};
   return {tokens.front().text.data(), tokens.back().text.data() + tokens.back().text.size()};
+}
+
+std::string value_of_string(const Token& literal) {
+  constexpr std::string_view kEscapes = "abtnvfr";  // of the codes from 7 on
+  std::string text;
+  for (std::string_view rest = literal.text.substr(1, literal.text.size() - 2); !rest.empty();
+       rest.remove_prefix(1)) {
+    if (rest[0] != '\\' || rest.size() == 1) {
+      text += rest[0];
+      continue;
+    }
+    rest.remove_prefix(1);
+    int code = 0;
+    const auto digits =
+        std::from_chars(rest.data(), rest.data() + std::min<size_t>(rest.size(), 3), code, 8).ptr -
+        rest.data();
+    const size_t escape = kEscapes.find(rest[0]);
+    text += digits > 0                         ? static_cast<char>(code)
+            : escape != std::string_view::npos ? static_cast<char>(7 + escape)
+                                               : rest[0];
+    if (digits > 1) rest.remove_prefix(static_cast<size_t>(digits) - 1);
+  }
+  return text;
 }
 
 }  // namespace futhark_rt::ir

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,5 +29,8 @@ int depth_change(const Token& token);
 
 // The source's own text from the first token to the last.
 std::string_view text_of(Tokens tokens);
+
+// The text that a string literal stands for.
+std::string value_of_string(const Token& literal);
 
 }  // namespace futhark_rt::ir

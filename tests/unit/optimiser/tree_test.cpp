@@ -86,6 +86,10 @@ TEST_CASE("statements know their roles, origins and uses", "[ir]") {
   CHECK(names(live_after(function.body, loop)) == "sum_6 ");
 }
 
+TEST_CASE("a string literal gives back its text", "[ir]") {
+  CHECK(value_of_string(tokenize(R"("a\n\t\"\\n\303\2461\0")")[0]) == std::string("a\n\t\"\\næ1\0", 10));
+}
+
 TEST_CASE("expressions have C's types", "[ir]") {
   const auto type_of = [](std::string_view code) { return quote_expr(code).scalar(); };
   CHECK(type_of("(int8_t) 1 + (uint8_t) 2") == Scalar::i32);
