@@ -38,7 +38,8 @@ void add_integer_functions(Intrinsics& table, int bits) {
   add({{"futrts_smad_hi", Op::exact}}, s, u);
   add({{"ult", Op::lt}, {"ule", Op::le}}, u, Scalar::boolean);
   add({{"slt", Op::lt}, {"sle", Op::le}}, s, Scalar::boolean);
-  add({{"futrts_popc", Op::exact}, {"futrts_clzz", Op::exact}, {"futrts_ctzz", Op::exact}}, s, Scalar::i32);
+  add({{"futrts_popc", Op::count_ones}, {"futrts_clzz", Op::exact}, {"futrts_ctzz", Op::exact}}, s,
+      Scalar::i32);
 
   table[fmt::format("itob_i{}_bool", bits)] = {Op::convert, s, Scalar::boolean};
   table[fmt::format("btoi_bool_i{}", bits)] = {Op::convert, Scalar::boolean, s};

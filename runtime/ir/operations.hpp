@@ -18,7 +18,7 @@ enum class Op : uint8_t {
   min, max, shl, shr, bit_and, bit_or, bit_xor,
   lt, le, gt, ge, eq, ne,
   logical_and, logical_or, logical_not,
-  complement, negate, abs,
+  complement, negate, abs, count_ones,
   convert,   // as a C cast does
   truncate,  // from a real to an integer; NaN and the infinities give 0
   bits,      // the same bits as another type

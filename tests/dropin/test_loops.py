@@ -103,6 +103,21 @@ def test_a_cast_to_an_integer_and_back_gives_no_negative_zero(tmp_path):
     check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % ([-0.5] * 60)])], VARIANTS)
 
 
+@pytest.mark.parametrize("flags", [[], [PORTABLE]])
+def test_channels_of_pixels_and_counts_of_bits_match_stock(flags, tmp_path):
+    entries = []
+    for kind in "u8", "i8", "i16", "i64":
+        value = f"i64.{kind} p[0] * 999 + i64.{kind} (last p / 4 + p[1] % 8) + i64.i32 ({kind}.popc (-p[1]))"
+        source = f"entry of_{kind} (a: [][]{kind}) = map (\\p -> {value}) a\n"
+        random, least = Random(0), 0 if kind == "u8" else -128
+        pixels = [[[least + random.randrange(256) for _ in range(n)] for _ in range(77)] for n in (2, 3, 4, 5)]
+        inputs = [b"%a" % array for array in pixels]
+        entries.append(random_programs.Entry(f"of_{kind}", source, inputs))
+    rewritten = build_both(tmp_path, "c", "".join(entry.source for entry in entries), "lanes", flags=flags)
+    assert all(helper in rewritten for helper in ("strided_i8", "strided_i16", "count_ones"))
+    check_against_stock(tmp_path, "c", entries, VARIANTS)
+
+
 def test_relaxed_atomics_lose_no_update(tmp_path):
     rewritten = build_both(tmp_path, "multicore", (PROGRAMS / "atomics.fut").read_text(), "lanes")
     assert "if (futhark_rt_alone)" in rewritten

@@ -78,7 +78,7 @@ typedef struct futhark_rt_move {
 /* Does all the moves, and returns true, if their order cannot matter and the engine has been the faster.
  * Otherwise it touches nothing: run the loop, and then call futhark_rt_end_sample() if `sample` has a trial.
  */
-FUTHARK_RT_API bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trials,
+FUTHARK_RT_API bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trial, uint32_t call,
                                          futhark_rt_sample* sample, const char* provenance, int count,
                                          const futhark_rt_move* moves);
 FUTHARK_RT_API void futhark_rt_end_sample(futhark_rt_sample* sample);

@@ -31,19 +31,30 @@ FUTHARK_RT_GLUE_INLINE int futhark_rt_glue_grow_scratch(struct futhark_context* 
        ? (memcpy(place, &(__typeof__(*(place))){desired}, sizeof *(place)), true)                 \
        : __atomic_compare_exchange_n(place, expected, desired, weak, success, failure))
 
+/* The variant for short runs during this call into the program. It is FUTHARK_RT_VARIANTS or more if none is.
+ */
+FUTHARK_RT_GLUE_INLINE uint32_t futhark_rt_glue_settled(struct futhark_context* ctx,
+                                                        const futhark_rt_trial* trial) {
+  return __atomic_load_n(&trial->settled, __ATOMIC_RELAXED) - ctx->calls * FUTHARK_RT_VARIANTS;
+}
+
 /* ---- Loops that only move elements ---- */
 
 FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_moved(struct futhark_context* ctx, futhark_rt_trial* trials,
                                                   futhark_rt_sample* sample, const char* provenance,
                                                   int64_t least, int count, const futhark_rt_move* moves) {
-  uint64_t elements = 0;
+  uint64_t elements = 0, bytes = 0;
   for (int i = 0; i < count; ++i) {
     uint64_t product = 1;
     for (int k = 0; k < moves[i].rank; ++k) product *= (uint64_t)moves[i].shape[k];
     elements += product;
+    bytes += product * (uint64_t)moves[i].element_bytes;
   }
-  return (int64_t)elements >= least &&
-         futhark_rt_try_moves(ctx->rt, trials, sample, provenance, count, moves);
+  if ((int64_t)elements < least) return false;
+  /* About where the caches end. */
+  futhark_rt_trial* trial = &trials[(bytes > 32 << 10) + (bytes > 512 << 10) + (bytes > 8 << 20)];
+  return futhark_rt_glue_settled(ctx, trial) != FUTHARK_RT_VARIANT_PLAIN &&
+         futhark_rt_try_moves(ctx->rt, trial, ctx->calls, sample, provenance, count, moves);
 }
 
 #ifdef FUTHARK_BACKEND_multicore
@@ -119,8 +130,7 @@ FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_starts(struct futhark_context* ctx, 
                                                    int64_t least, int64_t begin, int64_t end) {
   if (begin >= end || end - begin < least) return false;
   futhark_rt_trial* trial = &trials[(end - begin >= 32) + (end - begin >= 256) + (end - begin >= 16384)];
-  const uint32_t settled =
-      __atomic_load_n(&trial->settled, __ATOMIC_RELAXED) - ctx->calls * FUTHARK_RT_VARIANTS;
+  const uint32_t settled = futhark_rt_glue_settled(ctx, trial);
   if (settled == FUTHARK_RT_VARIANT_PLAIN) return false;
   run->direct = settled < FUTHARK_RT_VARIANTS ? (int)settled : 0;
   run->next = run->stop = begin;

@@ -103,6 +103,26 @@ DEFINE_STRIDED(f64, EACH64)
 #include <futhark_rt/glue/vectors_x86.h>
 #endif
 
+/* The channels of pixels are worth a way of their own. */
+#define DEFINE_SMALL_STRIDED(name, lane)                                               \
+  INLINE I32 V(strided_##name)(const void* first, int64_t stride) {                    \
+    const futhark_rt_glue_##name##_t* p = first;                                       \
+    if (sizeof *p != 1 || (stride != 3 && stride != 4)) return (I32){EACH32(STRIDED)}; \
+    return (I32)((V(lane##_t))V(channel)(p, (int)stride) >> 24);                       \
+  }
+DEFINE_SMALL_STRIDED(i8, i32)
+DEFINE_SMALL_STRIDED(u8, u32)
+DEFINE_SMALL_STRIDED(i16, i32)
+DEFINE_SMALL_STRIDED(u16, u32)
+#undef DEFINE_SMALL_STRIDED
+
+INLINE I32 V(count_ones)(I32 bits) {
+  V(u32_t) x = (V(u32_t))bits;
+  x -= x >> 1 & 0x55555555;
+  x = (x & 0x33333333) + (x >> 2 & 0x33333333);
+  return (I32)(((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
+}
+
 /* Of integers under 2^52. */
 INLINE F64 V(real_u52)(I64 x) { return (F64)(x | (I64)V(splat_f64)(0x1p52)) - 0x1p52; }
 

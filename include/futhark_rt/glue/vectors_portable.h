@@ -35,6 +35,9 @@ REALS(sqrt, sqrt, "fsqrt")
 REALS(floor, floor, "frintm")
 REALS(ceil, ceil, "frintp")
 REALS(round, rint, "frintx")
+/* Bytes that are 3 or 4 apart, each at the top of its lane. */
+LANEWISE(channel, I32, 4, (const void* p, int stride),
+         (int32_t)((uint32_t)((const uint8_t*)p)[(int64_t)i * stride] << 24))
 LANEWISE(fma_f32, F32, 4, (F32 a, F32 b, F32 c), fmaf(a[i], b[i], c[i]))
 LANEWISE(fma_f64, F64, 2, (F64 a, F64 b, F64 c), fma(a[i], b[i], c[i]))
 

@@ -84,6 +84,21 @@ SMALL_LOAD(u8, 1, "vpmovzxbd")
 SMALL_LOAD(i16, 2, "vpmovsxwd")
 SMALL_LOAD(u16, 2, "vpmovzxwd")
 
+/* Both loads stay between the first byte and the last. Of 16 lanes, the lower half is set. */
+INLINE I32 V(channel_of_8)(const char* p, int stride) {
+  const I32 lanes = V(iota_i32)();
+  const I32 from = (lanes * stride - ((lanes > 3) & (7 * stride - 15))) << 24;
+  I32 r;
+  __asm__("vmovdqu %1, %x0\n\tvinserti128 $1, %2, %t0, %t0\n\tvpshufb %t3, %t0, %t0"
+          : "=&x"(r)
+          : "m"(BYTES(const, p, 16)), "m"(BYTES(const, p + 7 * stride - 15, 16)), "x"(from));
+  return r;
+}
+INLINE I32 V(channel)(const void* p, int stride) {
+  const I32 low = V(channel_of_8)(p, stride);
+  return L == 8 ? low : V(join)(low, V(channel_of_8)((const char*)p + 8 * stride, stride));
+}
+
 #if L == 16
 UNARY(half_i64, I32, I64, "vpmovqd %1, %t0")
 INLINE I32 V(narrow_i64)(I64 low, I64 high) { return V(join)(V(half_i64)(low), V(half_i64)(high)); }

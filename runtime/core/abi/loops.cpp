@@ -37,17 +37,16 @@ void futhark_rt_expect_loops(futhark_rt_context* context, bool expected) {
 
 bool futhark_rt_runs_alone(futhark_rt_context* context) { return context->context->scheduler().runs_alone(); }
 
-bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trials, futhark_rt_sample* sample,
-                          const char* provenance, int count, const futhark_rt_move* moves) {
+bool futhark_rt_try_moves(futhark_rt_context* context, futhark_rt_trial* trial, uint32_t call,
+                          futhark_rt_sample* sample, const char* provenance, int count,
+                          const futhark_rt_move* moves) {
   Context& c = *context->context;
   const std::span all(moves, static_cast<size_t>(count));
   if (!c.settings().adapt) return false;
   if (all.size() == 1 && clear_lazily(c.pool(false), all[0])) return true;
   int64_t bytes = 0;
   for (const futhark_rt_move& move : all) bytes += elements_of(move) * move.element_bytes;
-  // About where the caches end.
-  futhark_rt_trial& trial = trials[(bytes > 32 << 10) + (bytes > 512 << 10) + (bytes > 8 << 20)];
-  const int variant = pick_variant(c, trial, bit_of(FUTHARK_RT_VARIANT_COPIES), *sample);
+  const int variant = pick_variant(c, *trial, bit_of(FUTHARK_RT_VARIANT_COPIES), call, bytes, *sample);
   if (sample->trial != nullptr) begin_sample(*sample, std::max<int64_t>(bytes, 1));
   if (variant == FUTHARK_RT_VARIANT_PLAIN || !are_independent(all)) return false;
   // Independent moves can be repeated, so the loop can still run after a failure.

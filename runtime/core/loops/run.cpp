@@ -47,15 +47,8 @@ void begin_slice(Services& services, futhark_rt_run& run) {
     run.sample = {};
     return;
   }
-  const int variant = pick_variant(services, *run.trial, built_for(*run.loop), run.sample);
-  if (run.sample.trial == nullptr) {
-    // A profile has to hear of each variant that runs.
-    if (trial.chosen() == variant && trial.each_ns() * static_cast<float>(left) < kShortRunNs &&
-        !services.events().active_sinks())
-      std::atomic_ref(run.trial->settled)
-          .store(run.call * FUTHARK_RT_VARIANTS + static_cast<uint32_t>(variant), std::memory_order_relaxed);
-    return;
-  }
+  const int variant = pick_variant(services, *run.trial, built_for(*run.loop), run.call, left, run.sample);
+  if (run.sample.trial == nullptr) return;
   const int64_t grain = std::max(run.loop->least[variant], 1);
   const auto fitting =
       static_cast<int64_t>(trial.each_ns() > 0 ? VariantTrial::kSampleNs / trial.each_ns() : 0);
@@ -68,16 +61,25 @@ void begin_slice(Services& services, futhark_rt_run& run) {
 
 }  // namespace
 
-int pick_variant(Services& services, futhark_rt_trial& state, VariantSet built,
-                 futhark_rt_sample& sample) noexcept {
+int pick_variant(Services& services, futhark_rt_trial& state, VariantSet built, uint32_t call,
+                 int64_t iterations, futhark_rt_sample& sample) noexcept {
   VariantTrial trial(state);
-  if (trial.wanted() == VariantTrial::kNone && trial.is_due(now_ns()))
+  const std::atomic_ref settled(state.settled);
+  // Even the clock is too dear for a short run.
+  const bool is_settled = settled.load(std::memory_order_relaxed) / FUTHARK_RT_VARIANTS == call;
+  if (!is_settled && trial.wanted() == VariantTrial::kNone && trial.is_due(now_ns()))
     trial.start(candidates_among(services, built));
   const int wanted = trial.wanted();
   sample.trial = wanted != VariantTrial::kNone ? &state : nullptr;
   // Neither is set while another thread starts the trial.
   sample.variant = std::max({wanted != VariantTrial::kNone ? wanted : trial.chosen(), 0});
-  if (sample.trial == nullptr) thread_notes.ran |= bit_of(sample.variant);
+  if (sample.trial != nullptr) return sample.variant;
+  thread_notes.ran |= bit_of(sample.variant);
+  // A profile has to hear of each variant that runs.
+  if (!is_settled && trial.chosen() == sample.variant &&
+      trial.each_ns() * static_cast<float>(iterations) < kShortRunNs && !services.events().active_sinks())
+    settled.store(call * FUTHARK_RT_VARIANTS + static_cast<uint32_t>(sample.variant),
+                  std::memory_order_relaxed);
   return sample.variant;
 }
 

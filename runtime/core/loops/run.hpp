@@ -11,8 +11,8 @@ class Services;
 
 // The variant for the next stretch of work, of those that were `built`. Sets `sample.trial` if that is to be
 // timed.
-int pick_variant(Services& services, futhark_rt_trial& trial, VariantSet built,
-                 futhark_rt_sample& sample) noexcept;
+int pick_variant(Services& services, futhark_rt_trial& trial, VariantSet built, uint32_t call,
+                 int64_t iterations, futhark_rt_sample& sample) noexcept;
 void begin_sample(futhark_rt_sample& sample, int64_t iterations) noexcept;
 void end_sample(futhark_rt_sample& sample) noexcept;
 

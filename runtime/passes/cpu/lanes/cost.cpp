@@ -29,6 +29,7 @@ double scalar_cycles(const Expr& e) {
     case Op::ceil:
     case Op::round:
     case Op::fma:
+    case Op::count_ones:
     case Op::exact: return 6;
     default: return is_on_reals ? 0.5 : 0.3;
   }

@@ -41,12 +41,16 @@ Value mask_or_all(Writer& w, int lane_bytes) {
   return w.spread(w.mask.value_or(uniform(Scalar::boolean, literal("true"))), lane_bytes);
 }
 
-Value load_small(Writer& w, const Place& place, bool is_dense) {
+Value load_small(Writer& w, const Place& place, bool reads_all) {
   const Scalar stored = place.type == Scalar::boolean ? Scalar::u8 : place.type;
-  if (!is_dense)
+  if (!reads_all || place.index.varies())
     return w.by_lanes(place.type, {place.index}, [&](std::vector<Expr> in) { return element(place, in[0]); });
+  const bool is_dense = step_of(place.index) == 1;
+  if (!is_dense) w.charge(0.4 * static_cast<double>(w.part_count(4)) * 8);
   const Value bytes = w.vector(stored, 4, [&](size_t i) {
-    return w.helper(fmt::format("load_{}", short_name(stored)), {address(w, place, i)});
+    return is_dense ? w.helper(fmt::format("load_{}", short_name(stored)), {address(w, place, i)})
+                    : w.helper(fmt::format("strided_{}", short_name(stored)),
+                               {address(w, place, i), place.index.stride});
   });
   return convert(w, bytes, place.type);
 }
@@ -78,7 +82,7 @@ Value load_from(Writer& w, const Place& given) {
   const bool reads_all = !w.mask || (place.is_own && given.index.is_uniform());
   const bool is_dense = step_of(place.index) == 1;
   const int bytes = bytes_of(place.type);
-  if (bytes < 4) return load_small(w, place, is_dense && reads_all);
+  if (bytes < 4) return load_small(w, place, reads_all);
   if (place.index.varies() || (!reads_all && !is_dense)) return gather(w, place);
   const std::string kind = Writer::kind(place.type, bytes);
   if (!reads_all) {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
 
 #include "ir/build.hpp"
 #include "ir/forms.hpp"
@@ -211,6 +211,13 @@ class Applier {
   Value divide(const Operation& operation, const Value& dividend, Value b) {
     const Scalar type = operation.operands;
     const Value a = w_.spread(dividend);
+    const auto known =
+        static_cast<uint64_t>(b.is_uniform() ? std::max<int64_t>(constant_of(b.first).value_or(0), 0) : 0);
+    const bool rounds_down = is_unsigned(type) || operation.op == Op::div || operation.op == Op::mod;
+    if (rounds_down && std::has_single_bit(known))
+      return operation.op == Op::div || operation.op == Op::quot
+                 ? shift(Op::shr, a, constant(Scalar::i32, std::countr_zero(known)))
+                 : zip("&", a, constant(type, static_cast<int64_t>(known - 1)));
     std::optional<Value> is_zero;
     if (!b.is_uniform() || constant_of(b.first).value_or(0) <= 0) {
       require_divisor(operation, b);
@@ -226,11 +233,11 @@ class Applier {
       if (operation.op == Op::rem) {
         result = remainder;
       } else {
-        Value rounds_down = w_.both(compare(Op::ne, remainder, constant(type, 0)),
-                                    compare(Op::lt, zip("^", remainder, b), constant(type, 0)));
-        rounds_down.type = type;
-        result = operation.op == Op::div ? zip("+", result, rounds_down)
-                                         : zip("+", remainder, zip("&", rounds_down, b));
+        Value is_below = w_.both(compare(Op::ne, remainder, constant(type, 0)),
+                                 compare(Op::lt, zip("^", remainder, b), constant(type, 0)));
+        is_below.type = type;
+        result =
+            operation.op == Op::div ? zip("+", result, is_below) : zip("+", remainder, zip("&", is_below, b));
       }
     }
     return is_zero ? w_.blend(*is_zero, constant(type, 0), result) : result;
@@ -262,10 +269,23 @@ class Applier {
             constant(type, bytes_of(type) == 8 ? INT64_MIN : INT32_MIN >> (32 - 8 * bytes_of(type)))));
         return w_.blend(compare(Op::lt, w_.spread(in[0]), constant(type, 0)),
                         zip("-", constant(type, 0), in[0], wraps), in[0]);
+      case Op::count_ones: return count_ones(in[0]);
       case Op::bits:
         return bytes_of(type) >= 4 ? std::optional(reinterpret(w_, in[0], operation.result)) : std::nullopt;
       default: return std::nullopt;
     }
+  }
+
+  Value count_ones(const Value& v) {
+    const Value all = convert(w_, w_.spread(v), integer_type(bytes_of(v.type), false));
+    w_.charge(3 * static_cast<double>(all.parts.size()));
+    const auto count = [&](const std::vector<Expr>& parts, size_t i) {
+      return w_.helper("count_ones", {parts[i]});
+    };
+    if (all.lane_bytes == 4) return w_.vector(Scalar::i32, 4, [&](size_t i) { return count(all.parts, i); });
+    const std::vector<Expr> low = w_.narrowed(all.parts);
+    const std::vector<Expr> high = w_.narrowed(shift(Op::shr, all, constant(Scalar::i32, 32)).parts);
+    return w_.vector(Scalar::i32, 4, [&](size_t i) { return binary("+", count(low, i), count(high, i)); });
   }
 
   Value shift(Op op, const Value& a, const Value& count) {
