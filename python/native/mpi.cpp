@@ -42,7 +42,7 @@ constexpr size_t kSrc = 1;
 
 std::shared_ptr<Operand> operand_of(size_t which, nb::handle object) {
   if (object.is_none()) return nullptr;
-  const std::string name = kOperandNames[which];
+  std::string name = kOperandNames[which];
   auto operand = std::make_shared<Operand>(
       Operand{nb::borrow(object), about([&] { return name; }, [&] { return tensor_of(object); })});
   const Tensor& tensor = operand->tensor;

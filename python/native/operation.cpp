@@ -158,9 +158,9 @@ Operation::Instance& Operation::instance_for(const std::optional<Library::Queue>
   return *instance;
 }
 
-void Operation::add(const std::string& key, Description description) {
+void Operation::add(const std::string& key, const Description& description) {
   const std::lock_guard lock(registry.mutex);
-  registry.operations.try_emplace(key, std::move(description));
+  registry.operations.try_emplace(key, description);
 }
 
 Operation& Operation::find(std::string_view key) {

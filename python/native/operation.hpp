@@ -42,7 +42,7 @@ class Operation {
            std::span<const Buffer> inputs, std::span<const Buffer> outputs);
 
   // Operations last as long as the process, since a framework may have compiled a key into its code.
-  static void add(const std::string& key, Description description);
+  static void add(const std::string& key, const Description& description);
   static Operation& find(std::string_view key);
   static void clear_caches();
 

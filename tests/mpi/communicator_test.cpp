@@ -1,4 +1,6 @@
 // What plans ask of MPI, seen through its profiling interface.
+#include <deque>
+
 #include "mpi/rotation.hpp"
 
 namespace {
@@ -38,7 +40,7 @@ TEST_CASE("Plans share a communicator, which is freed with the original and not 
   MPI_Comm parent = MPI_COMM_NULL;
   MPI_Comm_dup(world().comm, &parent);
   communicators_made = communicators_freed = 0;
-  std::vector<futhark_rt::mpi::Redistribution> plans;
+  std::deque<futhark_rt::mpi::Redistribution> plans;
   // MPICH has about 2,048 communicators.
   for (int made = 0; made < (world().size == 1 ? 2100 : 3); ++made)
     plans.emplace_back(rotation.context, parent, rotation.dst, rotation.src);
@@ -58,7 +60,7 @@ TEST_CASE("Plans outlive their communicator, and its last tag", "[mpi]") {
   communicators_made = communicators_freed = 0;
   const int last_tag = 10;
   seeming_last_tag = &last_tag;
-  std::vector<futhark_rt::mpi::Redistribution> plans;
+  std::deque<futhark_rt::mpi::Redistribution> plans;
   for (int made = 0; made < 2; ++made)
     plans.emplace_back(rotation.context, parent, rotation.dst, rotation.src);
   seeming_last_tag = nullptr;
