@@ -51,7 +51,7 @@ Polynomial Indices::of(const Expr& e) {
   if (e.op() == Op::convert) return bytes_of(type) == 8 || type == in[0].scalar() ? of(in[0]) : unknown();
   if (in.size() != 2) return unknown();
   const Polynomial a = of(in[0]);
-  const Polynomial b = of(in[1]);
+  Polynomial b = of(in[1]);
   const bool divides = is_signed(type) && !e.operation.takes_zero;
   try {
     if (e.op() == Op::add) return a + b;

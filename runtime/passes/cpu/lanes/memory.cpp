@@ -95,7 +95,7 @@ Value load_from(Writer& w, const Place& given) {
   if (!is_dense && !place.index.may_be_dense) w.charge(0.6 * static_cast<double>(w.part_count(4)) * 8);
   return w.vector(place.type, bytes, [&](size_t i) {
     const Expr first = address(w, place, i);
-    const Expr dense = w.as(kind, load(cast(w.name(kind) + "_memory_t *", first), std::nullopt));
+    Expr dense = w.as(kind, load(cast(w.name(kind) + "_memory_t *", first), std::nullopt));
     if (is_dense) return dense;
     const Expr strided =
         w.as(kind, w.helper("strided_" + Writer::kind(Scalar::f32, bytes), {first, place.index.stride}));

@@ -103,8 +103,8 @@ class Applier {
 
   Value arithmetic(Op op, const Value& a, const Value& b) {
     w_.computes_aside |= w_.mask.has_value();
-    const Value v = a.varies() || b.varies() ? zip(operator_for(op), a, b)
-                                             : w_.scalar(a.type, binary(operator_for(op), a.first, b.first));
+    Value v = a.varies() || b.varies() ? zip(operator_for(op), a, b)
+                                       : w_.scalar(a.type, binary(operator_for(op), a.first, b.first));
     if (op == Op::quot) w_.charge(4 * static_cast<double>(std::max<size_t>(v.parts.size(), 1)));
     if (op == Op::mul || op == Op::quot)
       for (const Expr& part : v.varies() ? v.parts : std::vector{v.first})

@@ -21,7 +21,7 @@ struct Window {
   bool is_like(const Window& other) const {
     return stride == other.stride && offset == other.offset && reaches == other.reaches;
   }
-  Expr end(std::string side) const {
+  Expr end(const std::string& side) const {
     Expr sum = offset.expr();
     for (const Polynomial& reach : reaches) sum = binary("+", std::move(sum), call(side, {reach.expr()}));
     return sum;

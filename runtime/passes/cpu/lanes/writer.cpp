@@ -249,7 +249,7 @@ Expr Writer::any(const Value& v) const {
   return binary("!=", helper("bits_" + kind(v), {std::move(all)}), integer(0));
 }
 
-void Writer::give_up_if(Expr condition, std::optional<Expr> regular) {
+void Writer::give_up_if(Expr condition, const std::optional<Expr>& regular) {
   if (has_overwritten && !is_ahead_)
     throw Refusal{"it updates an array in place, and could not be begun again after that"};
   exits += is_ahead_ ? 0 : 1;
@@ -263,7 +263,7 @@ void Writer::stop_at(Expr condition, const Expr& regular) {
             {std::move(condition), regular, lanes()}));
 }
 
-void Writer::give_up_when(const Value& fails, std::optional<Expr> regular) {
+void Writer::give_up_when(const Value& fails, const std::optional<Expr>& regular) {
   const auto test = [&](const std::vector<Value>& in) {
     give_up_if(binary("&&", *is_reached, in[0].first), regular);
     return in[0];

@@ -95,11 +95,11 @@ class Writer {
   int mask_bytes = 4;         // what masks that are kept have
   ir::Expr any(const Value& v) const;
   // `regular` is as for futhark_rt_glue_realign().
-  void give_up_if(ir::Expr condition, std::optional<ir::Expr> regular = std::nullopt);
+  void give_up_if(ir::Expr condition, const std::optional<ir::Expr>& regular = std::nullopt);
   // For a guess that holds for the first `regular` lanes only.
   void stop_at(ir::Expr condition, const ir::Expr& regular);
   // The same for a uniform value, ahead of the blocks if it can be.
-  void give_up_when(const Value& fails, std::optional<ir::Expr> regular = std::nullopt);
+  void give_up_when(const Value& fails, const std::optional<ir::Expr>& regular = std::nullopt);
   void give_up_if_any(const Value& condition);
   // Before the bits of a real become visible.
   void give_up_on_nan(const Value& v);
