@@ -35,11 +35,14 @@ class FootprintWalker {
   Footprint found;
 
  private:
+  bool changes(const Polynomial& p) const {
+    return p.has(counter_) || indices_.has_unknown(p) ||
+           std::any_of(counters_.begin(), counters_.end(), [&](const auto& c) { return p.has(c.symbol); });
+  }
+
   void note_size(const Var& memory, const Expr& bytes) {
     const Polynomial size = indices_.of_size(bytes);
-    const bool changes = size.has(counter_) || std::any_of(counters_.begin(), counters_.end(),
-                                                           [&](const auto& c) { return size.has(c.symbol); });
-    if (!changes && !indices_.has_unknown(size)) found.sizes[memory] = size;
+    if (!changes(size)) found.sizes[memory] = size;
   }
 
   void forget_assigned(const Stmt& s) {
@@ -135,9 +138,27 @@ class FootprintWalker {
            is_never_negative(stretch.end - (*load.index + 1) * load.bytes);
   }
 
+  // A parallel loop is given its sizes one by one, so how they are related shows only at run time.
+  std::vector<Polynomial> margins_of(const Stretch& stretch, const Access& load) const {
+    const auto size = found.sizes.find(load.memory);
+    if (stretch.memory != load.memory || size == found.sizes.end() ||
+        (stretch.end - stretch.begin).constant())
+      return {};
+    const auto least = [&](const Polynomial& p) { return extreme_of(p, counters_, false); };
+    std::optional<Polynomial> below =
+        load.index ? least(*load.index * load.bytes - stretch.begin) : std::nullopt;
+    std::optional<Polynomial> above =
+        load.index ? least(stretch.end - (*load.index + 1) * load.bytes) : std::nullopt;
+    if (!below || !above)
+      std::tie(below, above) = std::pair(Polynomial() - stretch.begin, stretch.end - size->second);
+    const auto may_hold = [&](const Polynomial& p) { return !changes(p) && p.constant().value_or(0) >= 0; };
+    return may_hold(*below) && may_hold(*above) ? std::vector{*below, *above} : std::vector<Polynomial>();
+  }
+
   void note(const Expr& place, bool is_store) {
     Access access{memory_of(place), bytes_of(place.scalar()), is_store, indices_.of(place.operands[1]),
-                  counters_,        !earlier_.empty(),        false,    statement_};
+                  counters_,        !earlier_.empty(),        false,    {},
+                  statement_};
     if (indices_.has_unknown(*access.index)) access.index.reset();
     const auto any_holds = [&](const std::vector<Stretch>& stretches) {
       return std::any_of(stretches.begin(), stretches.end(),
@@ -145,6 +166,13 @@ class FootprintWalker {
     };
     if (!is_store)
       access.is_covered = any_holds(stored_) || std::any_of(earlier_.begin(), earlier_.end(), any_holds);
+    const auto find_margins = [&](const std::vector<Stretch>& stretches) {
+      for (const Stretch& stretch : stretches)
+        if (!is_store && !access.is_covered && access.margins.empty())
+          access.margins = margins_of(stretch, access);
+    };
+    std::for_each(earlier_.begin(), earlier_.end(), find_margins);
+    find_margins(stored_);
     if (is_store && access.index)
       cover({access.memory, *access.index * access.bytes, (*access.index + 1) * access.bytes});
     for (const Access::Counter& counter : counters_)

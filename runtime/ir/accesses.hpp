@@ -19,7 +19,9 @@ struct Access {
   std::vector<Counter> counters;    // outermost first
   bool is_in_loop = false;
   bool is_covered = false;  // a load of what this iteration is sure to have stored
-  size_t statement = 0;     // which of the body's own it is in
+  std::vector<Polynomial>
+      margins{};         // of another load: it is covered if there are some, and none is negative
+  size_t statement = 0;  // which of the body's own it is in
 };
 
 struct Footprint {

@@ -118,6 +118,14 @@ def test_channels_of_pixels_and_counts_of_bits_match_stock(flags, tmp_path):
     check_against_stock(tmp_path, "c", entries, VARIANTS)
 
 
+def test_the_tape_of_a_reversed_loop_is_each_lanes_own(tmp_path):
+    source = """entry main (xs: []f32) (k: i64) =
+      vjp (map (\\x -> loop x for _i < k do x * f32.sin x + 1)) xs xs"""
+    assert "futhark_rt_glue_lane_bytes" in build_both(tmp_path, "multicore", source, "lanes")
+    inputs = [random_programs.array(Random(0), "f32", [99]) + b" %d" % steps for steps in (0, 1, 20)]
+    check_against_stock(tmp_path, "multicore", [random_programs.Entry("main", source, inputs)], VARIANTS)
+
+
 def test_relaxed_atomics_lose_no_update(tmp_path):
     rewritten = build_both(tmp_path, "multicore", (PROGRAMS / "atomics.fut").read_text(), "lanes")
     assert "if (futhark_rt_alone)" in rewritten

@@ -70,6 +70,8 @@ Batch<T> random_batch(std::mt19937_64& random, int kind) {
   return batch;
 }
 
+void skip(const char* reason) { WARN("skipped: " << reason); }
+
 Function each_function() {
   return static_cast<Function>(GENERATE(range(0, int{FUTHARK_RT_MATHS_FUNCTIONS})));
 }
@@ -98,7 +100,7 @@ TEMPLATE_TEST_CASE("maths functions in lanes give the C library's bits", "[core]
 
 // A kernel that went wrong would only be set aside, and the test above would still pass.
 TEMPLATE_TEST_CASE("the kernels that bound their errors are in use with glibc", "[core]", float, double) {
-  if (supported_kernels().empty()) return WARN("skipped: this CPU has no vectors with fused multiply-adds");
+  if (supported_kernels().empty()) return skip("this CPU has no vectors with fused multiply-adds");
   for (int function = 0; function <= FUTHARK_RT_MATHS_POW; ++function)
     CHECK(is_trusted<TestType>(static_cast<Function>(function)));
 }
@@ -106,7 +108,7 @@ TEMPLATE_TEST_CASE("the kernels that bound their errors are in use with glibc", 
 TEST_CASE("every kernel gives glibc's bits for every float, or for 2^32 pairs", "[.][large][maths]") {
   const Function function = each_function();
   CAPTURE(function);
-  if (!is_trusted<float>(function)) return WARN("skipped: no kernel for this C library");
+  if (!is_trusted<float>(function)) return skip("no kernel for this C library");
   CHECK(total_of((1ULL << 32) / kBatch, [&](uint64_t n) {
           Batch<float> batch{};
           for (size_t i = 0; i < kBatch; ++i) {
@@ -127,7 +129,7 @@ TEST_CASE("every kernel gives glibc's bits for every float, or for 2^32 pairs", 
 TEST_CASE("every kernel gives glibc's bits for 2^30 doubles", "[.][large][maths]") {
   const Function function = each_function();
   CAPTURE(function);
-  if (!is_trusted<double>(function)) return WARN("skipped: no kernel for this C library");
+  if (!is_trusted<double>(function)) return skip("no kernel for this C library");
   CHECK(total_of((1ULL << 30) / kBatch, [&](uint64_t n) {
           std::mt19937_64 random(n);
           return differences(function, random_batch<double>(random, static_cast<int>(n % kKinds)), true);

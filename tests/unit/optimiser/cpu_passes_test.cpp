@@ -90,6 +90,9 @@ TEST_CASE("lanes get their own scratch memory only if each iteration fills it be
   };
   CHECK(rows("m").has("futhark_rt_glue_lane_bytes"));
   CHECK(!rows("m - 1").has("futhark_rt_glue_lane_bytes"));
+  // Only a run can tell whether n is enough.
+  CHECK(rows("n").has("futhark_rt_glue_lane_bytes"));
+  CHECK((rows("n").has(" >= (int64_t) 0))") && !rows("m").has(" >= (int64_t) 0))")));
 }
 
 TEST_CASE("a matrix product gets tiles, whose rows share a packed panel", "[ir]") {

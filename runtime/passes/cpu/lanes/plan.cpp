@@ -111,7 +111,12 @@ class Planner {
     const bool is_own = all([&](const Access* a) {
       return a->bytes == accesses[0]->bytes && !(a->index && a->index->has(plan_.counter));
     });
-    if (is_covered && is_own && !outside_.touched.contains(memory) && footprint.sizes.contains(memory)) {
+    const bool may_be_covered =
+        all([](const Access* a) { return a->is_store || a->is_covered || !a->margins.empty(); });
+    if (may_be_covered && is_own && !outside_.touched.contains(memory) && footprint.sizes.contains(memory)) {
+      for (const Access* access : accesses)
+        for (const Polynomial& margin : access->margins)
+          plan_.separation.push_back(binary(">=", margin.expr(), integer(0, Scalar::i64)));
       plan_.scratch.emplace(memory, footprint.sizes.at(memory).expr());
       return;
     }
