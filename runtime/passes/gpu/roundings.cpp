@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 
 #include "ir/forms.hpp"
@@ -40,6 +41,10 @@ class RoundingPlanner {
     each_stmt(body_, [&](const Stmt& s) {
       if (s.defined() && s.value) lines_[s.defined()] = s.line;
       each_own_expr(s, [&](const Expr& e) { operations_[s.line] += is_arithmetic(e) ? 1 : 0; });
+    });
+    each_stmt(body_, [&](const Stmt& s) {
+      if (s.value && s.value->operation.is_library_call() && operations_[s.line] == 1)
+        plan_.library_calls.insert(s.line);
     });
     for (size_t known = SIZE_MAX; known != product_holders_.size();) {
       known = product_holders_.size();
@@ -122,11 +127,43 @@ class RoundingPlanner {
     });
   }
 
+  // As the PTX spells it, less the digit with the sign. Empty if neither term is a literal.
+  std::string literal_in(const Expr& sum) const {
+    for (const Expr& term : sum.operands) {
+      const Expr& value = term.op() == Op::negate ? term.operands[0] : term;
+      if (value.kind != Expr::Kind::constant || value.scalar() != sum.scalar()) continue;
+      const char* text = value.text.c_str();
+      return sum.scalar() == Scalar::f32
+                 ? fmt::format("{:08X}", std::bit_cast<uint32_t>(std::strtof(text, nullptr))).substr(1)
+                 : fmt::format("{:016X}", std::bit_cast<uint64_t>(std::strtod(text, nullptr))).substr(1);
+    }
+    return "";
+  }
+
+  // The compiler may move a sum without saying where it came from. A literal that is its alone still tells.
+  bool is_found_apart(int line) const {
+    const std::string literal = literal_in(*written_.at(line).value);
+    if (literal.find_first_not_of('0') == std::string::npos) return false;
+    for (const auto& [other_line, other] : written_)
+      if (other_line != line && literal_in(*other.value) == literal) return false;
+    bool is_found = false;
+    for (const auto& [other_line, copies] : plan_.plain) {
+      for (const CompiledSum& copy : copies) {
+        if (copy.marks.find(literal) == std::string::npos) continue;
+        if (copy.kind != CompiledSum::Kind::alone && copy.kind != CompiledSum::Kind::after_product)
+          return false;
+        is_found |= copy.marks.find('/') == std::string::npos;
+      }
+    }
+    return is_found;
+  }
+
   // A sum that has no instruction is unused, constant, or has become one with another: with its equal, or
   // with one in the other arm of a branch.
   bool may_be_fused_elsewhere(int line) const {
     const WrittenSum& sum = written_.at(line);
     if (!may_be_product(sum.value->operands[0]) && !may_be_product(sum.value->operands[1])) return false;
+    if (is_found_apart(line)) return false;
     return std::any_of(plan_.plain.begin(), plan_.plain.end(), [&](const auto& compiled) {
       const auto& [other_line, copies] = compiled;
       if (!has_kind(copies, CompiledSum::Kind::fused)) return false;
@@ -256,6 +293,20 @@ Sums without_marks(const Sums& sums) {
   return bare;
 }
 
+// Where a fused sum has a literal, that shows which product it takes in. So it makes no difference that a
+// seal hides how the function's argument was made.
+Sums without_addends(const Sums& sums) {
+  Sums bare;
+  for (CompiledSum sum : sums) {
+    if (sum.marks.find("/0") != std::string::npos && sum.addend != CompiledSum::kNoProduct) {
+      sum.addend = CompiledSum::kNoProduct;
+      sum.marks.resize(std::min(sum.marks.find(" + "), sum.marks.size()));
+    }
+    bare.insert(std::move(sum));
+  }
+  return bare;
+}
+
 }  // namespace
 
 bool is_real_sum(const Expr& e) { return (e.op() == Op::add || e.op() == Op::sub) && is_real(e.scalar()); }
@@ -281,6 +332,15 @@ RoundingPlan plan_roundings(const Function& kernel, CompiledSums plain) {
   plan.plain = std::move(plain);
   RoundingPlanner planner(kernel, plan);
   each_stmt(kernel.body, [&](const Stmt& s) { planner.plan(s); });
+  const auto may_hide_sum = [](const Expr& e) {
+    return e.kind == Expr::Kind::call ||
+           (e.kind == Expr::Kind::intrinsic && is_arithmetic(e) && e.op() != Op::sqrt);
+  };
+  const auto updates_real = [](const Stmt& s) {
+    return s.target && !s.is_loop() && s.text.size() > 1 && is_real(s.target->scalar());
+  };
+  plan.is_all_pinned =
+      plan.free_sums.empty() && !any_expr(kernel.body, may_hide_sum) && !any_stmt(kernel.body, updates_real);
   for (const auto& [line, sums] : plan.plain)
     if (has_kind(sums, CompiledSum::Kind::unknown))
       plan.refusal = fmt::format("its machine code does not show how line {} is rounded", line);
@@ -291,6 +351,8 @@ std::optional<int> first_difference(const RoundingPlan& plan, const CompiledSums
   using Kind = CompiledSum::Kind;
   for (const auto& [line, sums] : variant) {
     if (has_kind(sums, Kind::unknown)) return line;
+    // The compiler has made one instruction of several lines', which it can only do if they are alike.
+    if (line == 0 && plan.is_all_pinned) continue;
     if (const auto pin = plan.pins.find(line); pin != plan.pins.end()) {
       if (has_kind(sums, pin->second == Pin::apart ? Kind::fused : Kind::after_product)) return line;
       continue;
@@ -302,6 +364,7 @@ std::optional<int> first_difference(const RoundingPlan& plan, const CompiledSums
                           has_kind(sums, Kind::removed) || has_kind(plain, Kind::removed) ||
                           (plain.empty() && has_kind(sums, Kind::after_product));
     if (sums.empty() || !may_fuse) continue;
+    if (plan.library_calls.contains(line) && without_addends(sums) == without_addends(plain)) continue;
     if (plan.free_sums.contains(line) ? without_marks(sums) != without_marks(plain) : sums != plain)
       return line;
   }

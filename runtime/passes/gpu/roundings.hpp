@@ -39,8 +39,10 @@ struct RoundingPlan {
 
   std::string refusal;  // why no variant can be known to round alike
   CompiledSums plain;
-  std::map<int, Pin> pins;  // by line
-  std::set<int> free_sums;  // the lines of the kernel's other sums
+  std::map<int, Pin> pins;      // by line
+  std::set<int> free_sums;      // the lines of the kernel's other sums
+  std::set<int> library_calls;  // the lines that only call a function of the maths library
+  bool is_all_pinned = false;   // it has no free sum, and calls nothing that may have one
 };
 
 RoundingPlan plan_roundings(const ir::Function& kernel, CompiledSums plain);
