@@ -193,6 +193,22 @@ TEST_CASE("held launches reach the driver before any other work does", "[core]")
   CHECK(rig.driver.done == rig.asked);
 }
 
+TEST_CASE("a run that was too short to replay is not held again, until it has been longer", "[core]") {
+  Rig rig;
+  const auto holds_first = [&](size_t length) {
+    rig.launch(0, 0);
+    const bool is_held = rig.driver.done != rig.asked;
+    for (size_t step = 1; step < length; ++step) rig.launch(step, 0);
+    rig.finish();
+    return is_held;
+  };
+  holds_first(2);
+  CHECK_FALSE(holds_first(2));
+  CHECK_FALSE(holds_first(5));
+  CHECK(holds_first(5));
+  CHECK(rig.driver.done == rig.asked);
+}
+
 TEST_CASE("a kernel is not held while the host goes on to work of its own", "[core]") {
   Rig rig;
   for (int step = 0; step < 100; ++step) {

@@ -1,6 +1,7 @@
 // The blocks of device memory that the runtime has allocated, so that a pointer can be traced to its block.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -22,11 +23,13 @@ class Allocations {
   void add(Block block) {
     const std::lock_guard lock(mutex_);
     blocks_[block.start] = block.bytes;
+    ++changes_;
   }
 
   void remove(Handle start) noexcept {
     const std::lock_guard lock(mutex_);
     blocks_.erase(start);
+    ++changes_;
   }
 
   // Empty for the caller's own memory.
@@ -39,6 +42,9 @@ class Allocations {
     return Block{start, bytes};
   }
 
+  // An answer of block_of() holds for as long as this stays the same.
+  uint64_t changes() const { return changes_; }
+
   // With opaque handles, the caller's own may be parts of our blocks.
   bool can_tell_foreign_memory_apart() const { return has_flat_addresses_; }
 
@@ -46,6 +52,7 @@ class Allocations {
   const bool has_flat_addresses_;
   mutable std::mutex mutex_;
   std::map<Handle, int64_t> blocks_;
+  std::atomic<uint64_t> changes_ = 1;
 };
 
 }  // namespace futhark_rt::core::adapt

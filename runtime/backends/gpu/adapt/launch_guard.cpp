@@ -15,15 +15,26 @@ const Guard* LaunchDescriber::describe(const Traits& traits, const futhark_rt_la
     const Parameter& parameter = traits.parameters[i];
     if (launch.arg_sizes[i] != parameter.bytes || launch.args[i] == nullptr) return nullptr;
     uint64_t bits = 0;
-    std::memcpy(&bits, launch.args[i], parameter.bytes);
+    // A size that the compiler knows spares a call.
+    parameter.bytes == sizeof bits ? std::memcpy(&bits, launch.args[i], sizeof bits)
+                                   : std::memcpy(&bits, launch.args[i], parameter.bytes);
     if (parameter.kind == Parameter::Kind::pointer) {
-      pointers_.push_back({allocations_.block_of(bits).value_or(Block{0, 0}).start, parameter.is_written});
+      pointers_.push_back({block_of(bits), parameter.is_written});
     } else {
       guard_.values.emplace_back(bits);
     }
   }
   guard_.facts = distinct_pointers() | (may_have_failed ? 0 : Guard::kNoFailureYet);
   return &guard_;
+}
+
+Handle LaunchDescriber::block_of(Handle pointer) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  Traced& traced = traced_.at(pointer * kGoldenRatio >> 56);
+  const uint64_t changes = allocations_.changes();
+  if (traced.pointer != pointer || traced.changes != changes)
+    traced = {pointer, allocations_.block_of(pointer).value_or(Block{0, 0}).start, changes};
+  return traced.block;
 }
 
 uint64_t LaunchDescriber::distinct_pointers() const {

@@ -22,11 +22,19 @@ class LaunchDescriber {
     bool is_written;
   };
 
+  struct Traced {
+    Handle pointer = 0;
+    Handle block = 0;
+    uint64_t changes = 0;
+  };
+
+  Handle block_of(Handle pointer);
   uint64_t distinct_pointers() const;
 
   const Allocations& allocations_;
   Guard guard_;
   std::vector<Pointer> pointers_;
+  std::array<Traced, 256> traced_{};  // by a hash. Tracing afresh would take a third of a held launch's time
 };
 
 }  // namespace futhark_rt::core::adapt

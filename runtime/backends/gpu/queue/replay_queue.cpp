@@ -41,10 +41,15 @@ void ReplayQueue::launch(Kernel& kernel, const futhark_rt_launch_desc& launch) {
   note_pause(now);
   int64_t& gain = gains_[&kernel];
   below().prepare(kernel, launch);
+  if (first_of_run_ == nullptr) {
+    first_of_run_ = &kernel;
+    expects_short_run_ = short_runs_.contains(&kernel);
+  }
+  const bool is_held = gain > 0 && !(expects_short_run_ && run_length_ + 1 < kMinReplayed);
   // A batch that ends where a loop comes round has the same kernels as the next.
   if (held_.size() >= batch_length(run_length_) && &kernel == &held_.kernel(0)) flush();
   held_.add(kernel, launch);
-  if ((gain <= 0 && !forced_) || held_.size() >= 2 * batch_length(run_length_)) flush();
+  if ((!is_held && !forced_) || held_.size() >= 2 * batch_length(run_length_)) flush();
   last_gain_ = &gain;
   last_launch_ = run_length_ == flushed_before ? now : clock_();  // the driver's time is no pause
 }
@@ -57,6 +62,10 @@ void ReplayQueue::submit() noexcept {
   } catch (...) {
     failure_ = std::current_exception();
   }
+  const Kernel* first = std::exchange(first_of_run_, nullptr);
+  if (first != nullptr && expects_short_run_ != (run_length_ < kMinReplayed))
+    best_effort(
+        [&] { expects_short_run_ ? void(short_runs_.erase(first)) : void(short_runs_.insert(first)); });
   run_length_ = 0;
 }
 
@@ -65,6 +74,7 @@ void ReplayQueue::forget_kernels() noexcept {
   const std::lock_guard lock(mutex_);
   recordings_.clear();
   gains_.clear();
+  short_runs_.clear();
 }
 
 void ReplayQueue::before_forwarding() {

@@ -5,6 +5,8 @@
 #include <exception>
 #include <mutex>
 
+#include <unordered_set>
+
 #include "backends/gpu/queue/forwarding_queue.hpp"
 #include "backends/gpu/queue/recordings.hpp"
 #include "core/log.hpp"
@@ -48,6 +50,11 @@ class ReplayQueue final : public ForwardingQueue {
   std::unordered_map<const Kernel*, int64_t> gains_;
   int64_t* last_gain_ = nullptr;
   int64_t last_launch_ = 0;
+
+  // The kernels whose last run was too short to replay. Holding such a run would only start it late.
+  std::unordered_set<const Kernel*> short_runs_;
+  const Kernel* first_of_run_ = nullptr;
+  bool expects_short_run_ = false;
 };
 
 }  // namespace futhark_rt::core
