@@ -55,6 +55,19 @@ def test_each_recipe_gives_the_plain_bits(gpu, built):
         assert ("launches were replayed" in result.stderr) == (gpu == "cuda")
 
 
+def test_steps_of_stencils_share_launches_and_give_the_plain_bits(gpu, built):
+    program = built("stencils", gpu)
+    cases = [("steps3", "150 141 14")]
+    if gpu == "cuda":
+        cases += [(f"steps{steps}", text) for steps in (5, 7, 9) for text in ("8 9 31", "700 513 40")]
+    for recipe, text in cases:
+        result = forced(program, recipe, text)
+        assert result.stdout == plain(program, text).stdout, (recipe, text)
+        assert "is refused" not in result.stderr
+        joined = re.findall(rf'^futhark-rt: (\S+) at .*"variant":"{recipe}"', result.stderr, re.MULTILINE)
+        assert len(set(joined)) == 3, (recipe, text)
+
+
 def test_a_bounds_failure_is_reported_as_without_variants(gpu, built):
     program = built("steps", gpu)
     results = [plain(program, "70001 300 1", status=1), forced(program, "merge2,replay", "70001 300 1", status=1)]

@@ -1,8 +1,10 @@
 #include "backends/gpu/gpu_backend.hpp"
 
 #include <cstring>
+#include <thread>
 
 #include "backends/gpu/adapt/adapter.hpp"
+#include "backends/gpu/adapt/step_chain.hpp"
 #include "backends/gpu/build_inputs.hpp"
 #include "backends/gpu/copies.hpp"
 #include "backends/gpu/fork_guard.hpp"
@@ -73,6 +75,7 @@ class GpuBackend final : public Backend {
   bool can_map_host_memory() const override { return device_->dialect() == lmad::Dialect::cuda; }
   void release(Handle memory, int64_t /*bytes*/) noexcept override {
     if (is_inherited()) return;
+    submit_steps();
     allocations_.remove(memory);
     device_->release(memory);
   }
@@ -105,7 +108,10 @@ class GpuBackend final : public Backend {
   void sync() override {
     const std::unique_lock lock = take_turn();
     try {
-      unless_lost([&] { queue_.finish(); });
+      unless_lost([&] {
+        catch_up();
+        queue_.finish();
+      });
     } catch (...) {
       pending_reads_.clear();  // their destinations may be gone by the next sync
       throw;
@@ -136,11 +142,14 @@ class GpuBackend final : public Backend {
   }
 
   void submit() override {
-    if (!is_inherited()) queue_.submit();
+    if (is_inherited()) return;
+    submit_steps();
+    queue_.submit();
   }
 
   void share_queue() override {
     if (is_inherited()) return;
+    submit_steps();
     const std::lock_guard lock(mutex_);
     privacy_.note_shared();
     queue_.submit();
@@ -206,7 +215,7 @@ class GpuBackend final : public Backend {
 
   std::unique_ptr<Module> build_as_given(const ModuleSpec& spec) {
     fork_guard_.check(info().backend);
-    queue_.submit();
+    submit();
     auto module = std::make_unique<GpuModule>(queue_, mutex_);
     std::unique_ptr<StampedProgram> stamped;
     unless_lost([&] {
@@ -240,7 +249,29 @@ class GpuBackend final : public Backend {
   template <class Action>
   void locked(const Action& action) {
     const std::unique_lock lock = take_turn();
-    unless_lost(action);
+    unless_lost([&] {
+      catch_up();
+      action();
+    });
+  }
+
+  // Needs the lock.
+  void catch_up() {
+    steps_.close();
+    if (steps_failure_) std::rethrow_exception(std::exchange(steps_failure_, nullptr));
+  }
+
+  // The caller may hold the pool's lock, so it must not wait for ours. Whoever holds ours closes the chain
+  // before asking for the pool's.
+  void submit_steps() noexcept {
+    for (; steps_.is_open(); std::this_thread::yield()) {
+      const std::unique_lock lock(mutex_, std::try_to_lock);
+      try {
+        if (lock) steps_.close();
+      } catch (...) {
+        steps_failure_ = std::current_exception();
+      }
+    }
   }
 
   std::unique_lock<std::mutex> take_turn() {
@@ -251,14 +282,22 @@ class GpuBackend final : public Backend {
   }
 
   void launch_any(GpuKernel& kernel, const futhark_rt_launch_desc& d, bool by_program, bool may_have_failed) {
-    locked([&] {
+    const std::unique_lock lock = take_turn();
+    unless_lost([&] {
       privacy_.note_launch(by_program);
       queue_.allow(privacy_.liberties());
-      adapt::Variant* variant =
-          kernel.adapter != nullptr
-              ? kernel.adapter->choose(*kernel.watched, *kernel.builds.plain, d, may_have_failed)
-              : nullptr;
-      recorder_.launch(kernel.builds, variant, d);
+      adapt::Choice choice;
+      if (kernel.adapter != nullptr)
+        choice = kernel.adapter->choose(*kernel.watched, *kernel.builds.plain, d, may_have_failed,
+                                        [&] { catch_up(); });
+      const bool may_hold = choice.stepper != nullptr && privacy_.is_within_program();
+      if (may_hold && steps_.extend(choice, d)) return;
+      catch_up();
+      const auto queue = [this, &kernel](adapt::Variant* variant, const futhark_rt_launch_desc& launch) {
+        recorder_.launch(kernel.builds, variant, launch);
+      };
+      queue(choice.variant, d);
+      if (may_hold) steps_.open(choice, d, queue);
     });
   }
 
@@ -269,6 +308,8 @@ class GpuBackend final : public Backend {
   std::mutex mutex_;
   Privacy privacy_;
   adapt::Allocations allocations_;
+  adapt::StepChain steps_{allocations_};
+  std::exception_ptr steps_failure_;
   QueueRecorder recorder_;
   GpuCopies copies_;
 

@@ -29,8 +29,6 @@ bool is_finite(uint64_t bits, size_t bytes) {
                                 : std::isfinite(std::bit_cast<double>(bits));
 }
 
-}  // namespace
-
 std::vector<size_t> passed_arguments(const Traits& traits, const Known& known) {
   std::vector<size_t> passed;
   std::vector<size_t> changing;
@@ -47,6 +45,8 @@ std::vector<size_t> passed_arguments(const Traits& traits, const Known& known) {
   passed.insert(passed.end(), changing.begin(), changing.end());
   return passed;
 }
+
+}  // namespace
 
 Outcome fix_arguments(Function& kernel, const Request& request) {
   const Traits& traits = request.traits;

@@ -28,9 +28,10 @@ Outcome fix_geometry(Function& kernel, const Request& request) {
   const auto mask =
       std::bit_ceil(static_cast<uint32_t>(known.threads ? recipe.threads_for(*known.threads) : 1 << 16)) - 1;
   prepend(kernel, quote("@0 @1 "
-                        "__builtin_assume($0 >= 0 && $0 <= ($2 - 1) / $3);"
+                        "__builtin_assume($0 >= 0 && $0 / $5 <= ($2 - 1) / $3);"
                         "__builtin_assume((uint32_t) $1 < (uint32_t) $4);",
-                        {use(block), use(thread), blocks, integer(recipe.merged_blocks), threads},
+                        {use(block), use(thread), blocks, integer(recipe.merged_blocks), threads,
+                         integer(recipe.block_parts)},
                         {declare(block, quote_expr("get_tblock_id(0)")),
                          declare(thread, quote_expr("get_local_id(0) & $0", {integer(mask)}))}));
   if (known.blocks) prepend(kernel, assign(blocks, integer(*known.blocks)));

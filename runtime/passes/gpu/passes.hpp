@@ -4,6 +4,7 @@
 
 #include "passes/gpu/recipes.hpp"
 #include "passes/gpu/roundings.hpp"
+#include "passes/gpu/stencil.hpp"
 #include "passes/gpu/traits.hpp"
 
 namespace futhark_rt::passes::gpu {
@@ -24,6 +25,7 @@ struct Target {
   std::map<std::string, int64_t, std::less<>> macros;  // that the compiler is given
   int64_t threads_per_unit = 0;                        // 0 if unknown
   bool can_start_early = false;
+  std::vector<ir::Function> functions{};  // the program's own
 };
 
 struct Request {
@@ -38,29 +40,29 @@ struct Request {
 struct Outcome {
   bool is_applied;
   std::string text;
+  std::optional<Stencil> stencil{};  // from tile_steps
 };
 inline Outcome done(std::string what) { return {true, std::move(what)}; }
 inline Outcome skipped(std::string why) { return {false, std::move(why)}; }
 
+Outcome inline_calls(ir::Function& kernel, const Request& request);
 Outcome seal_open_cases(ir::Function& kernel, const Request& request);
 Outcome pin_roundings(ir::Function& kernel, const Request& request);
 Outcome drop_idle_checks(ir::Function& kernel, const Request& request);
 Outcome grow_scan(ir::Function& kernel, const Request& request);
 Outcome expand_macros(ir::Function& kernel, const Request& request);
 Outcome fix_arguments(ir::Function& kernel, const Request& request);
+Outcome tile_steps(ir::Function& kernel, const Request& request);
 Outcome narrow_integers(ir::Function& kernel, const Request& request);
 Outcome join_threads(ir::Function& kernel, const Request& request);
 Outcome unroll_loops(ir::Function& kernel, const Request& request);
 Outcome merge_blocks(ir::Function& kernel, const Request& request);
 Outcome narrow_again(ir::Function& kernel, const Request& request);
+Outcome split_blocks(ir::Function& kernel, const Request& request);
+Outcome drop_unused_arguments(ir::Function& kernel, const Request& request);
 Outcome fix_geometry(ir::Function& kernel, const Request& request);
 Outcome limit_registers(ir::Function& kernel, const Request& request);
 Outcome stamp_variant(ir::Function& kernel, const Request& request);
 Outcome start_early(ir::Function& kernel, const Request& request);
-
-// The launch's arguments that a variant takes too, in its order. Three more follow: the number of blocks that
-// the launch asked for, as an int; the address of a profile's column of stamps or 0, as 64 bits; and the int
-// 0.
-std::vector<size_t> passed_arguments(const Traits& traits, const Known& known);
 
 }  // namespace futhark_rt::passes::gpu

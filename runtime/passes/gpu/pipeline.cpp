@@ -12,7 +12,8 @@ struct KernelPass {
   bool (*is_asked_for)(const Recipe&) = nullptr;
 };
 
-constexpr std::array<KernelPass, 15> kKernelPasses{{
+constexpr std::array<KernelPass, 19> kKernelPasses{{
+    {"inline_calls", inline_calls},
     // These two read the tree as Futhark wrote it. A seal leaves a sum or a product what it is.
     {"seal_open_cases", seal_open_cases},
     {"pin_roundings", pin_roundings},
@@ -21,6 +22,7 @@ constexpr std::array<KernelPass, 15> kKernelPasses{{
     {"grow_scan", grow_scan, [](const Recipe& r) { return r.scan_growth() > 1; }},
     {"expand_macros", expand_macros},
     {"fix_arguments", fix_arguments},
+    {"tile_steps", tile_steps, [](const Recipe& r) { return r.steps > 1; }},
     // A kernel whose checks all go can have its threads joined.
     {"narrow_integers", narrow_integers},
     {"join_threads", join_threads, [](const Recipe& r) { return r.joined_threads > 1; }},
@@ -28,6 +30,8 @@ constexpr std::array<KernelPass, 15> kKernelPasses{{
     {"merge_blocks", merge_blocks, [](const Recipe& r) { return r.merged_blocks > 1; }},
     // Each copy that those passes made has ranges of its own.
     {"narrow_again", narrow_again, [](const Recipe& r) { return r.merged_blocks * r.joined_threads > 1; }},
+    {"split_blocks", split_blocks, [](const Recipe& r) { return r.block_parts > 1; }},
+    {"drop_unused_arguments", drop_unused_arguments},
     // From here on, each puts its code in front of the others'.
     {"fix_geometry", fix_geometry},
     {"limit_registers", limit_registers, [](const Recipe& r) { return r.occupancy != 0; }},
@@ -37,17 +41,27 @@ constexpr std::array<KernelPass, 15> kKernelPasses{{
 
 }  // namespace
 
-Rebuilt rebuild(ir::Function kernel, const Request& request, const Observer& observe) {
-  Rebuilt rebuilt;
+Rebuilt rebuild(ir::Function kernel, const Request& asked, const Observer& observe) {
+  // Tiles have a geometry of their own.
+  Known known = asked.known;
+  if (asked.recipe.steps > 1)
+    std::tie(known.blocks, known.threads) = std::pair(std::nullopt, asked.recipe.tile_threads);
+  const Request request{asked.traits, known, asked.target, asked.roundings, asked.recipe};
+
+  Rebuilt rebuilt{{}, {}, {&request.recipe}};
   const std::string origin = ir::origin_of(kernel.body);
   for (const KernelPass& pass : kKernelPasses) {
     if (pass.is_asked_for != nullptr && !pass.is_asked_for(request.recipe)) continue;
     Outcome outcome = pass.run(kernel, request);
     rebuilt.remarks.push_back({origin, kernel.name, kernel.line, std::string(pass.name), outcome.is_applied,
                                std::move(outcome.text)});
+    if (outcome.stencil) rebuilt.signature.stencil = std::move(outcome.stencil);
     if (observe) observe(pass.name, kernel);
     if (pass.is_asked_for != nullptr && !outcome.is_applied) return rebuilt;
   }
+  for (const ir::Var& parameter : kernel.parameters)
+    if (const size_t number = request.traits.number_of(parameter); number < request.traits.parameters.size())
+      rebuilt.signature.passed.push_back(number);
   kernel.name = request.recipe.kernel_name();
   rebuilt.variant = std::move(kernel);
   return rebuilt;

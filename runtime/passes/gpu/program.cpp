@@ -15,6 +15,12 @@ std::vector<ir::Function> kernels_in(std::string_view source) {
   return ir::parse(source, [](std::string_view head, std::string_view) { return is_kernel_head(head); });
 }
 
+std::vector<ir::Function> functions_in(std::string_view source) {
+  return ir::parse(source, [](std::string_view head, std::string_view name) {
+    return head.starts_with("FUTHARK_FUN_ATTR void") && name.starts_with("futrts_");
+  });
+}
+
 std::map<std::string, size_t, std::less<>> kernel_starts(std::string_view source) {
   std::map<std::string, size_t, std::less<>> starts;
   ir::parse(source, [&](std::string_view head, std::string_view name) {

@@ -6,6 +6,8 @@
 namespace futhark_rt::passes::gpu {
 
 std::vector<ir::Function> kernels_in(std::string_view source);
+// The program's own, that its kernels may call.
+std::vector<ir::Function> functions_in(std::string_view source);
 
 // Where each kernel's text starts, by its name. It is much quicker than reading them all.
 std::map<std::string, size_t, std::less<>> kernel_starts(std::string_view source);

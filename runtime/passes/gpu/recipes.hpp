@@ -12,6 +12,8 @@ struct Recipe {
   std::string_view name;
   // Each block does the work of this many, which gives its threads several loads to wait for at once.
   int64_t merged_blocks = 1;
+  // Or each block is split into this many.
+  int64_t block_parts = 1;
   // Each thread does the work of this many of its block, and they share what they load.
   int64_t joined_threads = 1;
   // A scan's blocks have this many times the threads, and each thread about this many times the elements.
@@ -22,11 +24,19 @@ struct Recipe {
   bool unrolls = false;
   // Its blocks take their places on the device while the kernel before it is still running, and wait there.
   bool starts_early = false;
+  // One launch takes up to this many steps of a stencil, in blocks of these threads, with these cells for
+  // each. It is odd, so that a loop that goes to and fro between two arrays ends in the one that it did not
+  // read.
+  int64_t steps = 1;
+  int64_t tile_threads = 0;
+  int64_t tile_cells = 0;
 
   int64_t scan_growth() const { return scan_threads * scan_elements; }
   // What a launch's numbers become.
-  int64_t blocks_for(int64_t blocks) const { return (blocks + merged_blocks - 1) / merged_blocks; }
-  int64_t threads_for(int64_t threads) const { return threads * scan_threads / joined_threads; }
+  int64_t blocks_for(int64_t blocks) const {
+    return (blocks + merged_blocks - 1) / merged_blocks * block_parts;
+  }
+  int64_t threads_for(int64_t threads) const { return threads * scan_threads / joined_threads / block_parts; }
   int64_t shared_bytes_for(int64_t bytes) const { return bytes * scan_growth(); }
 
   std::string kernel_name() const { return "futhark_rt_" + std::string(name); }
@@ -45,6 +55,8 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "unrolled", .unrolls = true},
     Recipe{.name = "unrolled_half", .occupancy = 4, .unrolls = true},
     Recipe{.name = "unrolled_full", .occupancy = 8, .unrolls = true},
+    Recipe{.name = "split4", .block_parts = 4},
+    Recipe{.name = "unrolled_split4", .block_parts = 4, .unrolls = true},
     Recipe{.name = "join2", .joined_threads = 2},
     Recipe{.name = "join4", .joined_threads = 4},
     Recipe{.name = "join8", .joined_threads = 8},
@@ -60,6 +72,11 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "early_merge4", .merged_blocks = 4, .starts_early = true},
     Recipe{.name = "early_join2", .joined_threads = 2, .starts_early = true},
     Recipe{.name = "early_join4", .joined_threads = 4, .starts_early = true},
+    Recipe{.name = "steps3", .steps = 3, .tile_threads = 512, .tile_cells = 8},
+    Recipe{.name = "steps5", .steps = 5, .tile_threads = 512, .tile_cells = 4},
+    Recipe{.name = "steps7", .steps = 7, .tile_threads = 1024, .tile_cells = 4},
+    Recipe{.name = "steps9", .steps = 9, .tile_threads = 1024, .tile_cells = 8},
+    Recipe{.name = "steps25", .steps = 25, .tile_threads = 512, .tile_cells = 2},
 };
 
 inline const Recipe* find_recipe(std::string_view name) {

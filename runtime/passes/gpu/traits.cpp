@@ -1,5 +1,7 @@
 #include "passes/gpu/traits.hpp"
 
+#include <algorithm>
+
 #include "ir/forms.hpp"
 #include "ir/usage.hpp"
 #include "ir/walk.hpp"
@@ -92,6 +94,11 @@ bool has_independent_threads(const Stmt& body) {
 bool is_named(std::string_view name, std::string_view stem) {
   return name.starts_with(stem) && name.size() > stem.size() + 1 && name[stem.size()] == '_' &&
          name.find_first_not_of("0123456789", stem.size() + 1) == std::string_view::npos;
+}
+
+size_t Traits::number_of(const Var& parameter) const {
+  const auto is_it = [&](const Parameter& own) { return own.name == parameter->name; };
+  return static_cast<size_t>(std::find_if(parameters.begin(), parameters.end(), is_it) - parameters.begin());
 }
 
 Traits traits_of(const Function& kernel) {

@@ -31,6 +31,9 @@ struct Traits {
   bool has_reals = false;
   bool has_calls = false;  // of the program's own functions
   size_t size = 0;         // in nodes
+
+  // Of the argument for this parameter, or past the last if it is none of the plain kernel's.
+  size_t number_of(const ir::Var& parameter) const;
 };
 
 Traits traits_of(const ir::Function& kernel);

@@ -136,7 +136,7 @@ TEST_CASE("a long kernel's recipes are shared out among spare cores, and the res
   size_t found = 0;
   for (const Variants::Part& part : Variants::decode(joined).parts) {
     CHECK(part.binary == "7 half\n");
-    for (const Recipe* recipe : part.recipes) CHECK(recipe->name == whole.at(found++)->name);
+    for (const auto& kernel : part.kernels) CHECK(kernel.recipe->name == whole.at(found++)->name);
   }
   CHECK(found == whole.size());
   CHECK(found > 2);

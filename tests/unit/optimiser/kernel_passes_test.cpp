@@ -128,6 +128,88 @@ TEST_CASE("pin_roundings writes out what the plain kernel fuses, and only that",
   CHECK(first_difference(with_call, {{9, {{.kind = Kind::after_product, .marks = "1/"}}}}) == 9);
 }
 
+TEST_CASE("a sum is followed through a seal, and to a line that is not its own", "[ir]") {
+  using Kind = CompiledSum::Kind;
+  const auto plan = [&](std::string_view body, CompiledSums sums) {
+    return plan_roundings(kernels_in(source_of(body)).at(0), std::move(sums));
+  };
+  const auto differs_once_sealed = [&](const char* marks) {
+    const RoundingPlan sine =
+        plan("float m = p * p;\np = futrts_sin32(m);", {{2, {{Kind::fused, 1, 0, false, marks}}}});
+    return first_difference(sine, {{2, {{.kind = Kind::fused, .marks = marks}}}}).has_value();
+  };
+  CHECK_FALSE(differs_once_sealed("9/0fBFC90FDA"));
+  CHECK(differs_once_sealed("9/"));
+
+  constexpr std::string_view kMoved = "float m = p * p;\nfloat s = m + 1.5F;";
+  const CompiledSum stray{.kind = Kind::fused, .may_be_stray = true};
+  CHECK(plan(kMoved, {{1, {stray, {.kind = Kind::after_product, .marks = "0f3FC00000"}}}}).pins.contains(2));
+  CHECK_FALSE(plan(kMoved, {{1, {stray, {.kind = Kind::fused, .marks = "0f3FC00000"}}}}).pins.contains(2));
+
+  const CompiledSums merged{{0, {{Kind::fused}}}};
+  CHECK_FALSE(first_difference(plan(kMoved, {{2, {{Kind::after_product}}}}), merged));
+  CHECK(first_difference(plan("p = futrts_sin32(p);", {}), merged) == 0);
+}
+
+TEST_CASE("inline_calls writes out functions of integers, and leaves those that round", "[ir]") {
+  Bench bench;
+  bench.target.functions = functions_in(
+      "FUTHARK_FUN_ATTR void futrts_edge_1(bool *out, int64_t i) { bool is = i == 0; *out = is; }\n"
+      "FUTHARK_FUN_ATTR void futrts_half_2(float *out, float x) { *out = x * 0.5F; }");
+  const std::string text = bench.after(
+      {inline_calls}, "bool e; futrts_edge_1(&e, n); futrts_edge_1(&e, 1); futrts_half_2(&p, p);");
+  CHECK(text == Has{"int64_t i_call0 = n;"});
+  CHECK(text == Has{"e = is_call1;"});
+  CHECK(count_of(text, "futrts_") == 1);
+}
+
+TEST_CASE("drop_unused_arguments keeps the pointers that are still used", "[ir]") {
+  const std::string text = Bench().after({drop_idle_checks, drop_unused_arguments}, kMap);
+  CHECK_FALSE(text == Has{"global_failure"});
+  CHECK(text == Has{"* a"});
+}
+
+TEST_CASE("tile_steps finds how far a stencil reads, and declines what it cannot bound", "[ir]") {
+  Bench bench;
+  bench.parameters =
+      "__global int *global_failure, int64_t n, int64_t i, __global unsigned char *mem_param_1, __global "
+      "unsigned char *b";
+  bench.known.arguments[2].bits.reset();
+  // The rim after three steps over 1000 by 1000 cells, or the reason for none.
+  const auto rim = [&](std::string_view index, std::string_view before = "",
+                       std::string_view own = "y * n + x") {
+    const std::string body = fmt::format(R"(
+      int64_t gtid_1; int64_t gtid_2;
+      if (slt64(gtid_1, n) && slt64(gtid_2, n)) {{
+        int64_t y = gtid_1; int64_t x = gtid_2; {}
+        ((__global int32_t *) b)[{}] = ((__global int32_t *) mem_param_1)[{}] + i;
+      }})",
+                                         before, own, index);
+    const ir::Function kernel = kernels_in(source_of(body, bench.parameters)).at(0);
+    const Rebuilt rebuilt =
+        rebuild(kernel, {traits_of(kernel), bench.known, bench.target, {}, *find_recipe("steps3")},
+                [](std::string_view, const ir::Function& after) { CHECK(ir::fault_in(after) == ""); });
+    const std::optional<Stencil>& stencil = rebuilt.signature.stencil;
+    if (!stencil) return rebuilt.remarks.back().text;
+    CHECK(stencil->counters == std::vector<size_t>{2});
+    return fmt::format("{} by {}", stencil->rim_rows, stencil->rim_columns);
+  };
+  CHECK(rim("smod64(y + 1, n) * n + smod64(x - 2, n)") == "3 by 6");
+  CHECK(rim("smax64(y - 1, 0) * n + x") == "3 by 0");
+  CHECK(rim("y * n + j", "int64_t j = 2; if (x > 0) j = smin64(x + 1, n - 1);") == "0 by 4");
+  const std::string checked = fmt::format("bool ok = x + 1 < n; {}", kCheck);
+  CHECK(rim("y * n + x + 1", checked) == "it may fail a check");
+  for (const char* index :
+       {"x * n + y", "y * n + smod64(x + 4, n)", "y * n + x + 1", "y * n + x + i", "y * n"})
+    CHECK(rim(index) == Has{"no step of a loop"});
+  CHECK(rim("y * n + x", "", "x * n + y") == Has{"other cells than its own"});
+  CHECK(rim("y * n + x",
+            "int32_t v = ((__global int32_t *) mem_param_1)[y * n + x];"
+            "for (int32_t k = 0; k < v; k++) {}") == Has{"how long it runs"});
+  bench.known.arguments[4].is_distinct = false;
+  CHECK(rim("y * n + x") == Has{"also reads"});
+}
+
 TEST_CASE("drop_idle_checks drops the test for a failure only if there is none", "[ir]") {
   Bench bench;
   CHECK(bench.after({drop_idle_checks}, kMap) == Has{"if (false)"});
@@ -237,6 +319,16 @@ TEST_CASE("merge_blocks repeats a map, and only its last block tests for the end
   CHECK_FALSE(text == Has{"return"});
   CHECK(count_of(bench.after({fix_arguments, merge_blocks, narrow_again}, kMap, "merge2"), "< 1000") == 1);
   CHECK(bench.after({merge_blocks}, kTile, "merge2") == Has{"skipped: its threads work together"});
+}
+
+TEST_CASE("split_blocks gives each thread of a heavy map its old place", "[ir]") {
+  const Bench bench;
+  const std::string heavy = fmt::format("{} while (a[t]) t += 1;", kMap);
+  const std::string text = bench.after({split_blocks, fix_geometry}, heavy, "split4");
+  CHECK(text == Has{"VARIANT_KERNEL(64) void"});
+  CHECK(text == Has{"futhark_rt_block % 4 * 64 + (uint32_t) futhark_rt_thread"});
+  CHECK(bench.after({split_blocks}, kMap, "split4") == Has{"skipped: its threads do little"});
+  CHECK(bench.after({split_blocks}, kTile, "split4") == Has{"skipped: its threads work together"});
 }
 
 TEST_CASE("the last passes give a variant its geometry, registers, stamps and turn", "[ir]") {

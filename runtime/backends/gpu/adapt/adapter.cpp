@@ -1,9 +1,12 @@
 #include "backends/gpu/adapt/adapter.hpp"
 
+#include <fmt/ranges.h>
+
 #include "backends/gpu/adapt/audition.hpp"
 #include "backends/gpu/adapt/shares.hpp"
 #include "backends/gpu/build_inputs.hpp"
 #include "core/forced.hpp"
+#include "core/text.hpp"
 #include "ir/print.hpp"
 #include "passes/gpu/program.hpp"
 
@@ -11,7 +14,7 @@ namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 4";
+constexpr std::string_view kVariantFormat = "variants 5";
 constexpr int64_t kLookIntervalNs = 50'000'000;
 
 // Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
@@ -105,8 +108,8 @@ Traits Adapter::read_traits(const std::string& kernel) {
   return traits;
 }
 
-Variant* Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
-                         bool may_have_failed) {
+Choice Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
+                       bool may_have_failed, FunctionRef<void()> catch_up) {
   if (!kernel.traits) {
     kernel.traits = read_traits(kernel.name);
     if (!kernel.traits->refusal.empty())
@@ -114,7 +117,7 @@ Variant* Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_
   }
   const Guard* guard =
       kernel.traits->refusal.empty() ? describer_.describe(*kernel.traits, launch, may_have_failed) : nullptr;
-  if (guard == nullptr) return nullptr;
+  if (guard == nullptr) return {};
   const int64_t now = rough_now_ns();
   if (is_forced()) {
     order_at_once(kernel, *guard);
@@ -123,16 +126,18 @@ Variant* Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_
       device_.queue().submit();
       best_effort([&] { learning_.review(); });
     }
-    kernel.observations.add(*guard);
+    if (!kernel.has_own_entry_for(*guard)) kernel.observations.add(*guard);
   }
-  return pick({kernel, plain, launch, now}, *guard);
+  return pick({kernel, plain, launch, now, catch_up}, *guard);
 }
 
-Variant* Adapter::pick(const Occasion& occasion, const Guard& launch) {
+Choice Adapter::pick(const Occasion& occasion, const Guard& launch) {
   for (Candidate& candidate : occasion.kernel.candidates) {
     Entry& entry = *candidate.entry;
     if (!entry.guard.covers(launch)) continue;
-    if (!candidate.variant && entry.state != Entry::State::dropped && occasion.now >= candidate.next_look) {
+    if (!candidate.is_loaded() && entry.state != Entry::State::dropped &&
+        occasion.now >= candidate.next_look) {
+      occasion.catch_up();
       try {
         advance(occasion, candidate);
       } catch (const Error& error) {
@@ -141,12 +146,13 @@ Variant* Adapter::pick(const Occasion& occasion, const Guard& launch) {
         candidate.next_look = INT64_MAX;
       }
     }
-    if (entry.state == Entry::State::dropped) return nullptr;
-    if (candidate.variant &&
-        fills_device(candidate.variant->recipe(), occasion.launch.grid[0], learning_.order().units))
-      return candidate.variant.get();
+    if (entry.state == Entry::State::dropped) return {};
+    Variant* variant = candidate.variant.get();
+    if (variant != nullptr ? fills_device(variant->recipe(), occasion.launch.grid[0], learning_.order().units)
+                           : candidate.is_loaded())
+      return {variant, candidate.stepper.get()};
   }
-  return nullptr;
+  return {};
 }
 
 // Takes the step that is next for a candidate: its trial, or loading its winner.
@@ -163,9 +169,9 @@ void Adapter::advance(const Occasion& occasion, Candidate& candidate) {
     if (variants) try_out(occasion, candidate, *variants);
     return;
   }
-  for (auto& winner : load(variants.value_or(Variants()), *occasion.kernel.traits, entry.guard, entry.recipe))
-    candidate.variant = std::move(winner);
-  if (candidate.variant) return;
+  for (auto& winner : load(variants.value_or(Variants()), split(entry.recipe, "+")))
+    (winner->stencil() != nullptr ? candidate.stepper : candidate.variant) = std::move(winner);
+  if (candidate.is_loaded()) return;
   entry.state = Entry::State::ordered;  // the cache has let it go
   learning_.note_change();
 }
@@ -201,19 +207,19 @@ Variants Adapter::build_forced(const Order::Item& item) {
                            open_compiler(order.dialect, order.compiler_target), dump);
 }
 
-std::vector<std::unique_ptr<Variant>> Adapter::load(const Variants& variants, const Traits& traits,
-                                                    const Guard& guard, std::string_view only) {
+std::vector<std::unique_ptr<Variant>> Adapter::load(const Variants& variants,
+                                                    const std::vector<std::string_view>& only) {
   const Order& order = learning_.order();
-  const std::vector<size_t> passed = passed_arguments(traits, known_by(guard, traits));
   std::vector<std::unique_ptr<Variant>> loaded;
   for (const Variants::Part& part : variants.parts) {
     std::shared_ptr<Module> module;
-    for (const Recipe* recipe : part.recipes) {
-      if (!only.empty() && recipe->name != only) continue;
+    for (const passes::gpu::Signature& signature : part.kernels) {
+      const Recipe* recipe = signature.recipe;
+      if (!only.empty() && std::find(only.begin(), only.end(), recipe->name) == only.end()) continue;
       if (!module) module = device_.load(part.binary, {order.source, order.options, true});
       std::unique_ptr<Kernel> kernel = module->kernel(recipe->kernel_name());
       if (recipe->starts_early) device_.let_start_early(*kernel);
-      loaded.push_back(std::make_unique<Variant>(module, std::move(kernel), *recipe, passed));
+      loaded.push_back(std::make_unique<Variant>(module, std::move(kernel), signature));
     }
   }
   return loaded;
@@ -240,17 +246,20 @@ void Adapter::try_out(const Occasion& occasion, Candidate& candidate, const Vari
   const std::unique_ptr<Learning, decltype(charge)> charged(&learning_, charge);
   const Audition audition{device_,        allocations_,    log,        name, traits,
                           occasion.plain, occasion.launch, is_forced()};
-  Audition::Verdict verdict = audition.hold(load(variants, traits, entry.guard, ""), allowance);
+  Audition::Verdict verdict = audition.hold(load(variants, {}), allowance);
   entry.trial_ns = verdict.trial_ns;
   if (!verdict.is_reached) {
     candidate.next_look = now_ns() + kLookIntervalNs;
     return;
   }
   candidate.variant = std::move(verdict.winner);
-  entry.state = candidate.variant ? Entry::State::kept : Entry::State::dropped;
-  if (!candidate.variant) return;
-  entry.recipe = candidate.variant->recipe().name;
-  log.print("kernel {} runs as the variant {}", name, entry.recipe);
+  candidate.stepper = std::move(verdict.stepper);
+  entry.state = candidate.is_loaded() ? Entry::State::kept : Entry::State::dropped;
+  std::vector<std::string_view> winners;
+  for (const Variant* winner : {candidate.variant.get(), candidate.stepper.get()})
+    if (winner != nullptr)
+      log.print("kernel {} runs as the variant {}", name, winners.emplace_back(winner->recipe().name));
+  if (!winners.empty()) entry.recipe = fmt::format("{}", fmt::join(winners, "+"));
 }
 
 }  // namespace futhark_rt::core::adapt

@@ -19,9 +19,10 @@ class Adapter {
   // Lasts as long as the adapter.
   WatchedKernel& watch(const std::string& name) { return learning_.watch(name); }
 
-  // What to launch in the place of `plain`, or null. Only the loss of the device is thrown.
-  Variant* choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
-                  bool may_have_failed);
+  // What to launch in the place of `plain`. `catch_up` must queue all earlier launches. Only its failure and
+  // the loss of the device are thrown.
+  Choice choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_launch_desc& launch,
+                bool may_have_failed, FunctionRef<void()> catch_up);
 
  private:
   struct Occasion {
@@ -29,18 +30,19 @@ class Adapter {
     Kernel& plain;
     const futhark_rt_launch_desc& launch;
     int64_t now;
+    FunctionRef<void()> catch_up;
   };
 
   bool is_forced() const { return !forced_.empty(); }
   Traits read_traits(const std::string& kernel);
-  Variant* pick(const Occasion& occasion, const Guard& launch);
+  Choice pick(const Occasion& occasion, const Guard& launch);
   void advance(const Occasion& occasion, Candidate& candidate);
   bool is_time_for_trial(const Occasion& occasion, const Candidate& candidate);
   std::optional<Variants> fetch(const Order::Item& item);
   Variants build_forced(const Order::Item& item);
   // All of them if `only` is empty.
-  std::vector<std::unique_ptr<Variant>> load(const Variants& variants, const Traits& traits,
-                                             const Guard& guard, std::string_view only);
+  std::vector<std::unique_ptr<Variant>> load(const Variants& variants,
+                                             const std::vector<std::string_view>& only);
   void try_out(const Occasion& occasion, Candidate& candidate, const Variants& variants);
 
   Services& services_;

@@ -10,37 +10,59 @@ namespace {
 // and only a short kernel gains more than it may lose.
 constexpr int64_t kMaxEarlyNs = 16'000;
 
-// INT64_MAX if it cannot run, as when its tiles need more shared memory than the device has.
-int64_t time_of(const Audition& audition, Trial& trial, Variant& variant) {
-  try {
-    return trial.time(variant);
-  } catch (const Error& error) {
-    if (error.status() == FUTHARK_RT_DEVICE_LOST) throw;
-    audition.log.print("kernel {}: the variant {} cannot run: {}", audition.name, variant.recipe().name,
-                       error.what());
-    return INT64_MAX;
-  }
-}
+// Arrays that racing atomic operations add to may come out the same twice by luck.
+constexpr int kRunsToExcuse = 3;
 
-// Null for the plain kernel.
-Variant* fastest(const Audition& audition, Trial& trial,
-                 const std::vector<std::unique_ptr<Variant>>& variants) {
-  if (audition.is_forced)
-    return time_of(audition, trial, *variants[0]) != INT64_MAX ? variants[0].get() : nullptr;
-  const Standings standings = hold_contest(variants.size() + 1, [&](size_t i) {
-    return i == 0 ? trial.time(audition.plain) : time_of(audition, trial, *variants[i - 1]);
-  });
-  std::string times;
-  for (size_t i = 0; i < variants.size(); ++i)
-    if (standings.times[i + 1] != INT64_MAX)
-      times += fmt::format(", {} {}", variants[i]->recipe().name, standings.times[i + 1]);
-  audition.log.print("kernel {} in ns: plain {}{}", audition.name, standings.times[0], times);
-  return standings.winner != 0 ? variants[standings.winner - 1].get() : nullptr;
-}
+using Entrants = std::vector<std::unique_ptr<Variant>>;
+
+// One kind of contest: of single launches, or of steps.
+struct Round {
+  const Audition& audition;
+  std::string_view unit;
+  FunctionRef<int64_t(Variant*)> time;  // of the one to beat, if null
+  FunctionRef<bool(Variant&)> is_right;
+
+  // Null if none beats it.
+  std::unique_ptr<Variant> winner(Entrants entrants) const {
+    for (size_t place = 0; (place = fastest(entrants)) < entrants.size();) {
+      if (is_right(*entrants[place])) return std::move(entrants[place]);
+      audition.log.print("kernel {}: the variant {} gives other results, and is refused", audition.name,
+                         entrants[place]->recipe().name);
+      entrants.erase(entrants.begin() + static_cast<ptrdiff_t>(place));
+    }
+    return nullptr;
+  }
+
+  // Past the last for the one to beat.
+  size_t fastest(const Entrants& entrants) const {
+    if (entrants.empty()) return SIZE_MAX;
+    if (audition.is_forced) return time_of(*entrants[0]) != INT64_MAX ? 0 : SIZE_MAX;
+    const Standings standings = hold_contest(
+        entrants.size() + 1, [&](size_t i) { return i == 0 ? time(nullptr) : time_of(*entrants[i - 1]); });
+    std::string times;
+    for (size_t i = 0; i < entrants.size(); ++i)
+      if (standings.times[i + 1] != INT64_MAX)
+        times += fmt::format(", {} {}", entrants[i]->recipe().name, standings.times[i + 1]);
+    audition.log.print("kernel {} in ns{} {}{}", audition.name, unit, standings.times[0], times);
+    return standings.winner - 1;
+  }
+
+  // INT64_MAX if it cannot run, as when its tiles need more shared memory than the device has.
+  int64_t time_of(Variant& variant) const {
+    try {
+      return time(&variant);
+    } catch (const Error& error) {
+      if (error.status() == FUTHARK_RT_DEVICE_LOST) throw;
+      audition.log.print("kernel {}: the variant {} cannot run: {}", audition.name, variant.recipe().name,
+                         error.what());
+      return INT64_MAX;
+    }
+  }
+};
 
 }  // namespace
 
-Audition::Verdict Audition::hold(std::vector<std::unique_ptr<Variant>> variants, int64_t allowance_ns) const {
+Audition::Verdict Audition::hold(Entrants variants, int64_t allowance_ns) const {
   const std::shared_ptr<Module> tools = variants.front()->module();
   Trial trial(device, *tools, traits, launch, allocations);
   const int64_t first_run = now_ns();
@@ -52,19 +74,42 @@ Audition::Verdict Audition::hold(std::vector<std::unique_ptr<Variant>> variants,
     trial.excuse_unrepeatable(plain);
     run_ns = std::min(run_ns, now_ns() - second_run);
   }
-  const int64_t trial_ns = run_ns * 2 * (std::ssize(variants) + 2);
+  int64_t runs = 2;
+  for (const auto& variant : variants) runs += variant->recipe().steps;
+  const int64_t trial_ns = run_ns * 2 * runs;
   if (trial_ns >= allowance_ns) return {false, trial_ns};
 
-  if (!is_forced && trial.time(plain) >= kMaxEarlyNs)
-    std::erase_if(variants, [](const auto& variant) { return variant->recipe().starts_early; });
-  while (Variant* winner = variants.empty() ? nullptr : fastest(*this, trial, variants)) {
-    const auto place =
-        std::find_if(variants.begin(), variants.end(), [&](const auto& v) { return v.get() == winner; });
-    if (trial.gives_same_results(*winner)) return {true, trial_ns, std::move(*place)};
-    log.print("kernel {}: the variant {} gives other results, and is refused", name, winner->recipe().name);
-    variants.erase(place);
+  const bool is_long = !is_forced && trial.time(plain) >= kMaxEarlyNs;
+  Entrants singles;
+  Entrants steppers;
+  for (auto& variant : variants) {
+    if (const Stencil* stencil = variant->stencil()) {
+      if (trial.can_take_steps(*stencil)) steppers.push_back(std::move(variant));
+    } else if (!is_long || !variant->recipe().starts_early) {
+      singles.push_back(std::move(variant));
+    }
   }
-  return {true, trial_ns};
+
+  int excuses = kRunsToExcuse;
+  const auto time_launch = [&](Variant* variant) {
+    return variant != nullptr ? trial.time(*variant) : trial.time(plain);
+  };
+  const auto is_same_launch = [&](Variant& variant) {
+    for (; !trial.gives_same_results(variant); --excuses) {
+      if (excuses == 0) return false;
+      trial.excuse_unrepeatable(plain);
+    }
+    return true;
+  };
+  Verdict verdict{true, trial_ns,
+                  Round{*this, ": plain", time_launch, is_same_launch}.winner(std::move(singles))};
+
+  const auto time_step = [&](Variant* stepper) {
+    return trial.time_step(plain, stepper != nullptr ? stepper : verdict.winner.get());
+  };
+  const auto is_same_steps = [&](Variant& stepper) { return trial.gives_same_steps(plain, stepper); };
+  verdict.stepper = Round{*this, " a step: singly", time_step, is_same_steps}.winner(std::move(steppers));
+  return verdict;
 }
 
 }  // namespace futhark_rt::core::adapt

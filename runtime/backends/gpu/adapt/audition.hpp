@@ -8,9 +8,10 @@ namespace futhark_rt::core::adapt {
 
 struct Audition {
   struct Verdict {
-    bool is_reached = false;            // not if the program has failed, or the trial would take too long
-    int64_t trial_ns = 0;               // what all of it takes, if that is known
-    std::unique_ptr<Variant> winner{};  // null if the plain kernel is as good
+    bool is_reached = false;             // not if the program has failed, or the trial would take too long
+    int64_t trial_ns = 0;                // what all of it takes, if that is known
+    std::unique_ptr<Variant> winner{};   // null if the plain kernel is as good
+    std::unique_ptr<Variant> stepper{};  // null unless it beats single steps
   };
 
   GpuDevice& device;

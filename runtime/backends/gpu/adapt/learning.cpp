@@ -25,6 +25,12 @@ void WatchedKernel::enlist(bool are_inherited) {
   });
 }
 
+bool WatchedKernel::has_own_entry_for(const Guard& launch) const {
+  return std::any_of(candidates.begin(), candidates.end(), [&](const Candidate& candidate) {
+    return !candidate.entry->is_general && candidate.entry->guard.covers(launch);
+  });
+}
+
 Learning::Learning(Order order, Log& log)
     : order_(std::move(order)),
       log_(log),

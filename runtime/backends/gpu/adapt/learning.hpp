@@ -15,6 +15,9 @@ struct Candidate {
   bool was_sent = false;
   int64_t next_look = 0;  // for its variants
   std::unique_ptr<Variant> variant{};
+  std::unique_ptr<Variant> stepper{};
+
+  bool is_loaded() const { return variant || stepper; }
 };
 
 struct WatchedKernel {
@@ -26,6 +29,8 @@ struct WatchedKernel {
 
   // Brings the candidates up to date with the entries.
   void enlist(bool are_inherited);
+  // Then nothing more can be learned from the launch.
+  bool has_own_entry_for(const Guard& launch) const;
   Order::Item item_for(const Entry& entry) const { return {name, entry.guard, entry.usual_blocks}; }
 };
 

@@ -13,7 +13,7 @@ struct Entry {
   enum class State {
     seen,     // once; it is compiled if it comes again
     ordered,  // the compiler has been asked, and its variants have not been tried
-    kept,     // `recipe` was the fastest
+    kept,     // `recipe` names the winners, with a + between them
     dropped   // no variant was both right and faster
   };
 

@@ -5,8 +5,10 @@
 
 namespace futhark_rt::core::adapt {
 
-// Merging must leave every unit of the device some blocks.
+// Merging must leave every unit of the device some blocks, and splitting must not make more than a grid can
+// have.
 inline bool fills_device(const Recipe& recipe, int64_t blocks, int64_t units) {
+  if (recipe.block_parts > 1) return blocks <= INT32_MAX / recipe.block_parts;
   return recipe.merged_blocks == 1 || blocks / recipe.merged_blocks >= 2 * units;
 }
 

@@ -67,6 +67,7 @@ bool Trial::is_possible(const Traits& traits, const futhark_rt_launch_desc& laun
 Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futhark_rt_launch_desc& launch,
              const Allocations& allocations)
     : queue_(device.queue().for_measuring()),
+      allocations_(allocations),
       failure_flag_(traits.failure_flag),
       compare_blocks_(16 * std::max<int64_t>(device.info().units, 1)),
       compare_(tools.kernel("futhark_rt_compare")),
@@ -132,7 +133,7 @@ void Trial::excuse_unrepeatable(Kernel& plain) {
   reset();
   queue_.launch(plain, launch_);
   const std::vector<uint32_t> differs = differences();
-  for (size_t i = 0; i < shadows_.size(); ++i) shadows_[i].is_repeatable = differs[i] == 0;
+  for (size_t i = 0; i < shadows_.size(); ++i) shadows_[i].is_repeatable &= differs[i] == 0;
 }
 
 bool Trial::gives_same_results(Variant& variant) {
@@ -150,14 +151,56 @@ int64_t Trial::time(Kernel& plain) { return timed(plain, launch_); }
 
 int64_t Trial::time(Variant& variant) { return timed(variant.kernel(), variant.in_place_of(launch_, 0)); }
 
-int64_t Trial::timed(Kernel& kernel, const futhark_rt_launch_desc& launch) {
+bool Trial::can_take_steps(const Stencil& stencil) const {
+  return std::all_of(stencil.links.begin(), stencil.links.end(), [&](const Stencil::Link& link) {
+    const Handle input = pointers_[link.input];
+    const Block block = allocations_.block_of(input).value_or(Block{input, 0});
+    return static_cast<int64_t>(input - block.start) + stencil.rows * stencil.columns * link.bytes <=
+           block.bytes;
+  });
+}
+
+bool Trial::gives_same_steps(Kernel& plain, Variant& stepper) {
+  const std::vector<Handle> first = pointers_;
+  const auto in_standard = [&](Handle written) {
+    for (const Shadow& shadow : shadows_)
+      if (written == shadow.written->handle()) return shadow.standard->handle();
+    for (const Shadow& shadow : shadows_)
+      if (const Handle offset = written - shadow.written->handle();
+          offset < static_cast<Handle>(shadow.original.bytes))
+        return shadow.standard->handle() + offset;
+    return written;
+  };
+  stepper.steps = static_cast<int32_t>(stepper.recipe().steps);
+  // To and fro between the two copies. The number of steps is odd, so they end in the standard.
+  for (int32_t step = 0; step < stepper.steps; ++step) {
+    for (const Stencil::Link& link : stepper.stencil()->links) {
+      if (step != 0) pointers_[link.input] = pointers_[link.output];
+      pointers_[link.output] = step % 2 == 0 ? in_standard(first[link.output]) : first[link.output];
+    }
+    queue_.launch(plain, launch_);
+  }
+  std::copy(first.begin(), first.end(), pointers_.begin());
+  return gives_same_results(stepper);
+}
+
+int64_t Trial::time_step(Kernel& plain, Variant* variant) {
+  // Enough launches that the timer's own cost counts for little.
+  const int64_t steps = variant != nullptr ? variant->recipe().steps : 1;
+  const uint32_t count = steps > 1 ? 3 : 12;
+  if (variant == nullptr) return timed(plain, launch_, count) / count;
+  variant->steps = static_cast<int32_t>(steps);
+  return timed(variant->kernel(), variant->in_place_of(launch_, 0), count) / (count * steps);
+}
+
+int64_t Trial::timed(Kernel& kernel, const futhark_rt_launch_desc& launch, uint32_t count) {
   constexpr uint32_t kDelaySteps = 16'000;  // some tens of microseconds
   reset();
-  launch_with(queue_, *delay_, "delay", 1, 1, flags_->handle(), kDelaySteps);
+  launch_with(queue_, *delay_, "delay", 1, 1, flags_->handle(), kDelaySteps * (1 + count / 4));
   std::unique_ptr<Queue::Timer> timer = queue_.timed([&] {
     // As in a program, the launch follows another kernel's. That is what an early start gains from.
     launch_with(queue_, *delay_, "delay", 1, 1, flags_->handle(), kDelaySteps / 32);
-    queue_.launch(kernel, launch);
+    for (uint32_t i = 0; i < count; ++i) queue_.launch(kernel, launch);
   });
   queue_.finish();
   return queue_.intervals({&timer, 1}).at(0).length;

@@ -32,15 +32,22 @@ class Trial {
   int64_t time(Kernel& plain);
   int64_t time(Variant& variant);
 
+  // The same for the steps of a stencil, each on the results of the last. They end the use of the standard.
+  bool can_take_steps(const Stencil& stencil) const;
+  bool gives_same_steps(Kernel& plain, Variant& stepper);
+  // For one step. Of the plain kernel if `variant` is null.
+  int64_t time_step(Kernel& plain, Variant* variant);
+
  private:
   class Memory;
   struct Shadow;
 
   void reset();
   std::vector<uint32_t> differences();
-  int64_t timed(Kernel& kernel, const futhark_rt_launch_desc& launch);
+  int64_t timed(Kernel& kernel, const futhark_rt_launch_desc& launch, uint32_t count = 1);
 
   Queue& queue_;
+  const Allocations& allocations_;
   const std::optional<size_t> failure_flag_;
   const int64_t compare_blocks_;
   const std::unique_ptr<Kernel> compare_;

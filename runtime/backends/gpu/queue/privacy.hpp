@@ -24,6 +24,8 @@ class Privacy {
   // A Futhark program touches the device only through us, until its entry point returns.
   void note_launch(bool by_program);
 
+  // Whether the calling thread is a program's, which will end its span before anyone else looks.
+  bool is_within_program() const { return !lent_ && program_thread_ == std::this_thread::get_id(); }
   // For the next piece of work from the calling thread.
   Queue::Liberties liberties();
 

@@ -22,6 +22,7 @@ Rebuilder::Rebuilder(std::string_view source, std::vector<std::string> options, 
       is_nvidia_(is_nvidia),
       kernels_(gpu::kernels_in(source)),
       definitions_(gpu::without_kernels(source, kernels_)) {
+  target_.functions = gpu::functions_in(definitions_);
   for (const std::string_view option : options_) {
     const size_t equals = option.find('=');
     if (!option.starts_with("-D") || equals == std::string_view::npos) continue;
@@ -78,23 +79,26 @@ Variants Rebuilder::build(const std::string& kernel, const gpu::Known& known, co
   std::string source =
       fmt::format("{}\n#define VARIANT_IS_NVIDIA {:d}\n#define STAMP_ROWS {}\n#define STAMP_COLUMNS {}\n{}",
                   definitions_, is_nvidia_, kStampRows, kStampColumns, embedded::variants_cl);
+  std::vector<gpu::Signature> written;
   for (const gpu::Recipe* recipe : recipes) {
     const gpu::Rebuilt rebuilt =
         gpu::rebuild(*its.plain, {its.traits, known, target_, roundings, *recipe}, observe);
-    if (rebuilt.variant)
-      source += fmt::format("#line {}\n{}\n", its.plain->line, ir::print(*rebuilt.variant));
+    if (!rebuilt.variant) continue;
+    source += fmt::format("#line {}\n{}\n", its.plain->line, ir::print(*rebuilt.variant));
+    written.push_back(rebuilt.signature);
   }
   AnnotatedCode code = compile({source, options_, true});
 
   Variants variants;
-  Recipes alike;
-  for (const gpu::Recipe* recipe : recipes) {
+  std::vector<gpu::Signature> alike;
+  for (const gpu::Signature& signature : written) {
+    const gpu::Recipe* recipe = signature.recipe;
     std::optional<int> line;
     if (its.roundings) {
       const std::optional<gpu::CompiledSums> sums = compiled_sums(code, recipe->kernel_name());
       line = sums ? gpu::first_difference(roundings, *sums) : its.plain->line;
     }
-    if (!line) alike.push_back(recipe);
+    if (!line) alike.push_back(signature);
     if (line)
       variants.refusal = fmt::format("the variant {} may round line {} in another way", recipe->name, *line);
   }

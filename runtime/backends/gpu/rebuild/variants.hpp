@@ -3,14 +3,14 @@
 
 #include <vector>
 
-#include "passes/gpu/recipes.hpp"
+#include "passes/gpu/pipeline.hpp"
 
 namespace futhark_rt::core {
 
 struct Variants {
   // One module.
   struct Part {
-    std::vector<const passes::gpu::Recipe*> recipes;  // at least one
+    std::vector<passes::gpu::Signature> kernels;  // at least one
     std::string binary;
   };
   std::vector<Part> parts;
