@@ -76,7 +76,7 @@ TEST_CASE("mistakes with devices and kernels are errors that say what is wrong",
     CHECK_FAILS_WITH(module.launch("other", {}), "no kernel 'other'");
     CHECK_FAILS_WITH(module.launch("set", {{1, 1, 1}, {1, 1, 1}, 1 << 30}), "bytes of shared memory");
     CHECK_FAILS_WITH(context.allocate(FUTHARK_RT_DEVICE, size_t{1} << 50),
-                     backend == "cuda" ? "--unified-memory=1" : "out of memory");
+                     backend == "cuda" ? "FUTHARK_RT_SPILL_PERCENT" : "out of memory");
     CHECK(run_kernel(context, 0) == std::vector{5, 6});
   }
 }

@@ -6,6 +6,7 @@ namespace {
 
 // The second kernel writes the length of its own name, through a macro, which no variant of it can match.
 constexpr const char* kKernelsInFutharksLayout = R"(
+typedef int int32_t;
 #ifdef __OPENCL_VERSION__
 typedef long int64_t;
 typedef ulong uint64_t;
