@@ -143,6 +143,8 @@ Outcome join_threads(Function& kernel, const Request& request) {
   const int64_t count = request.recipe.joined_threads;
   const int64_t threads = request.known.threads.value_or(0);
   if (request.traits.has_independent_threads) return skipped("its threads share nothing");
+  if (request.traits.updates_reals_atomically)
+    return skipped("its atomic updates would round in another order");
   if (threads == 0 || threads % (count * kWarp) != 0)
     return skipped("its blocks do not divide into whole warps");
   const Joiner joiner(kernel.body, count, threads / count);

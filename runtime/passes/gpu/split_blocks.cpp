@@ -20,6 +20,8 @@ Outcome split_blocks(Function& kernel, const Request& request) {
   if (!request.traits.has_independent_threads) return skipped("its threads work together");
   if (!request.traits.has_loops && request.traits.size < kMinHeavySize)
     return skipped("its threads do little");
+  if (request.traits.updates_reals_atomically)
+    return skipped("its atomic updates would round in another order");
   if (threads == 0 || threads % (parts * kWarp) != 0)
     return skipped("its blocks do not divide into whole warps");
 

@@ -81,6 +81,19 @@ bool has_only_idle_barriers(const Stmt& body) {
   return loops == 1;
 }
 
+// By one instruction, or in a loop that takes a lock or tries again.
+bool updates_reals_atomically(const Stmt& body) {
+  const auto is_real_value = [](const Expr& e) { return is_real(e.scalar()); };
+  const auto is_update = [](const Expr& e) {
+    const Var memory = e.op() == Op::atomic && !e.operands.empty() ? memory_of(e.operands[0]) : nullptr;
+    return e.op() == Op::atomic && (!memory || memory->name != "global_failure");
+  };
+  return any_expr(body, [&](const Expr& e) { return is_update(e) && is_real_value(e); }) ||
+         any_stmt(body, [&](const Stmt& s) {
+           return s.kind == Stmt::Kind::repeated && any_expr(s, is_update) && any_expr(s, is_real_value);
+         });
+}
+
 bool has_independent_threads(const Stmt& body) {
   // OpenCL kernels all give their shared memory a second name.
   const bool shares = any_expr(body, [](const Expr& e) {
@@ -141,6 +154,7 @@ Traits traits_of(const Function& kernel) {
   traits.has_loops =
       any_stmt(body, [&](const Stmt& s) { return s.is_loop() && !goes_through_grid(s, definitions); });
   traits.has_independent_threads = has_independent_threads(body);
+  traits.updates_reals_atomically = updates_reals_atomically(body);
   traits.has_calls = usage.has_calls;
   traits.size = size_of(body);
   return traits;

@@ -29,6 +29,8 @@ struct Traits {
   bool has_volatile_memory = false;
   bool has_loops = false;
   bool has_reals = false;
+  // Their rounding depends on the order of a block's warps, which in a small launch may always be the same.
+  bool updates_reals_atomically = false;
   bool has_calls = false;  // of the program's own functions
   size_t size = 0;         // in nodes
 

@@ -331,6 +331,18 @@ TEST_CASE("split_blocks gives each thread of a heavy map its old place", "[ir]")
   CHECK(bench.after({split_blocks}, kTile, "split4") == Has{"skipped: its threads work together"});
 }
 
+TEST_CASE("warps keep their blocks and their turns where they add reals atomically", "[ir]") {
+  const Bench bench;
+  for (const char* update :
+       {"p = atomic_fadd_f32_global(&((volatile __global float *) b)[0], p); while (n) n -= 1;",
+        "while (n) { p = p + p; n = atomic_cmpxchg_i32_global(&((volatile __global int *) b)[0], 0, 1); }"}) {
+    CHECK(bench.after({join_threads}, fmt::format("{} {}", kTile, update), "join2") == Has{"another order"});
+    CHECK(bench.after({split_blocks}, fmt::format("{} {}", kMap, update), "split4") == Has{"another order"});
+  }
+  const char* count = "p = p + p; t = atomic_add_i32_global(&((volatile __global int *) b)[0], 1);";
+  CHECK_FALSE(bench.after({join_threads}, fmt::format("{} {}", kTile, count), "join2") == Has{"skipped"});
+}
+
 TEST_CASE("the last passes give a variant its geometry, registers, stamps and turn", "[ir]") {
   const Bench bench;
   CHECK(bench.after({fix_geometry}, kTile, "join4") == Has{"VARIANT_KERNEL(64) void"});

@@ -14,7 +14,7 @@ namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 5";
+constexpr std::string_view kVariantFormat = "variants 6";
 constexpr int64_t kLookIntervalNs = 50'000'000;
 
 // Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
