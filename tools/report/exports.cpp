@@ -49,7 +49,7 @@ json peaks_json(const Profile& profile, const std::vector<size_t>& places) {
 // What only a kernel or a loop has.
 std::string details_json(const Centre& c) {
   const Launch& launch = c.longest_launch;
-  const std::string variant = c.variant.empty() ? "" : ",\"variant\":" + text_of(c.variant);
+  std::string variant = c.variant.empty() ? "" : ",\"variant\":" + text_of(c.variant);
   if (c.is_loop)
     return fmt::format(R"(,"busy_threads":{:.3f},"imbalance_us":{:.3f},"serial_us":{}{})", c.busy_threads(),
                        c.imbalance, c.serial, variant);

@@ -1,5 +1,6 @@
 /* The part of vectors.h for AVX2 and AVX-512. vectors_portable.h says what each function does. */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): types and instructions cannot have them */
 #define UNARY(name, result, operand, code) \
   INLINE result V(name)(operand x) {       \
     result r;                              \
@@ -166,6 +167,7 @@ GATHER(gather_i64, I64, I32, "vpgatherdq %1, (%2,%x3,8), %0")
 #endif
 MASKED(i32, I32, "s")
 MASKED(i64, I64, "d")
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #undef UNARY
 #undef FUSED

@@ -4,7 +4,7 @@
 //
 // Each index is a polynomial in the loops' counters and in the variables from outside. A division of a
 // counter splits its dimension in two: here i becomes q * m + r. If every index is linear in the counters,
-// its coefficients are strides, and the nest is the move of shape {n, m} from strides {1, n} to strides {m, 1}.
+// its coefficients are strides. This nest is the move of shape {n, m} from strides {1, n} to {m, 1}.
 #pragma once
 
 #include "ir/tree.hpp"
