@@ -54,6 +54,11 @@ void check_new_array(Program& program, const Function& f) {
       fmt::format("if (err != 0) memblock_unref{}(ctx, &arr->mem, \"arr->mem\"); ", suffix));
 }
 
+void make_room_for_values(Program& program, const Function& f) {
+  if (const Tokens copy = find(f.body, "memmove ("); !copy.empty())
+    program.replace(copy, "futhark_rt_glue_hand_over(ctx, ");
+}
+
 void check_allocation(Program& program, const Function& f) {
   program.replace(split(from(f.body, f.place("futhark_panic (")), ";")[0], "size = INT64_MAX");
   // Another thread's error can make an allocation that succeeded count as failed.
@@ -96,6 +101,8 @@ constexpr std::array kPatches{
     Patch{"futhark_entry_", bracket_entry_point, "if ( ret == 0 )"},
     // It would go on to write through a failed allocation.
     Patch{"futhark_new_", check_new_array, "arr -> shape [ 0 ] = dim0 ;"},
+    // By now stock has freed the scratch memory that the pool keeps. On a GPU backend there is no memmove().
+    Patch{"futhark_values_", make_room_for_values, "memmove ( ( unsigned char * ) data"},
     // They would exit on a size that has overflowed.
     Patch{"memblock_alloc", check_allocation, kAlways},
     Patch{"memblock_alloc_device", check_allocation, "struct memblock_device {"},

@@ -9,16 +9,16 @@ static inline void futhark_rt_glue_free_scratch(struct futhark_context* ctx, uns
 
 /* As with malloc(), the compiler may count on nothing else pointing into it. */
 __attribute__((malloc, noinline, unused)) static unsigned char* futhark_rt_glue_new_scratch(
-    struct futhark_context* ctx, int64_t size) {
+    struct futhark_context* ctx, int64_t size, int owner) {
   futhark_rt_handle block = 0;
-  futhark_rt_glue_check(ctx, futhark_rt_raw_alloc(ctx->rt, FUTHARK_RT_HOST, (size_t)size, &block));
+  futhark_rt_glue_check(ctx, futhark_rt_scratch_alloc(ctx->rt, (size_t)size, owner, &block));
   return (unsigned char*)block;
 }
 
 FUTHARK_RT_GLUE_INLINE int futhark_rt_glue_grow_scratch(struct futhark_context* ctx, unsigned char** memory,
-                                                        int64_t* capacity, int64_t size) {
+                                                        int64_t* capacity, int64_t size, int owner) {
   futhark_rt_glue_free_scratch(ctx, *memory, *capacity);
-  *memory = futhark_rt_glue_new_scratch(ctx, size);
+  *memory = futhark_rt_glue_new_scratch(ctx, size, owner);
   *capacity = *memory != NULL ? size : 0;
   return *memory != NULL ? FUTHARK_SUCCESS : FUTHARK_OUT_OF_MEMORY;
 }

@@ -35,10 +35,10 @@ BlockPool::BlockPool(MemorySource& source, const char* space, int64_t limit, int
 
 BlockPool::~BlockPool() {
   clear();
-  for (const auto& [memory, capacity] : live_) give_back({memory, capacity});
+  for (const auto& [memory, block] : live_) give_back(block);
 }
 
-Handle BlockPool::allocate_or_explain(size_t request) {
+Handle BlockPool::allocate_or_explain(size_t request, int owner) {
   if (request > kMaxRequest)
     throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes{}", space_, request,
                 request >= INT64_MAX ? " or more: the size overflows" : "");
@@ -48,7 +48,7 @@ Handle BlockPool::allocate_or_explain(size_t request) {
                 "this context was made before the process forked, and its driver does not survive a fork: "
                 "fork first, or exec in the child");
   try {
-    return allocate_counted(bytes, Attempt::roomy);
+    return allocate_counted(bytes, owner, Attempt::roomy);
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the second attempt reports it
@@ -56,7 +56,7 @@ Handle BlockPool::allocate_or_explain(size_t request) {
   drop_idle_blocks();
   if (other_ != nullptr) other_->clear();
   try {
-    return allocate_counted(bytes, spill_ != nullptr ? Attempt::spilling : Attempt::exact);
+    return allocate_counted(bytes, owner, spill_ != nullptr ? Attempt::spilling : Attempt::exact);
   } catch (const Error& error) {
     if (error.status() != FUTHARK_RT_OUT_OF_MEMORY) throw;
     throw Error(FUTHARK_RT_OUT_OF_MEMORY, "out of memory in {}: cannot allocate {} bytes: {}", space_, bytes,
@@ -67,13 +67,14 @@ Handle BlockPool::allocate_or_explain(size_t request) {
   }
 }
 
-Handle BlockPool::allocate_counted(int64_t bytes, Attempt attempt) {
+Handle BlockPool::allocate_counted(int64_t bytes, int owner, Attempt attempt) {
   if (bytes < unpooled_bytes_) return allocate_unpooled(bytes);
   const std::lock_guard lock(mutex_);
-  const Block block = take(bytes, attempt);
+  Block block = take(bytes, owner, attempt);
+  block.owner = owner;
   FUTHARK_RT_INVARIANT(block.capacity >= bytes && !live_.contains(block.memory));
   try {
-    live_.emplace(block.memory, block.capacity);
+    live_.emplace(block.memory, block);
   } catch (...) {
     give_back(block);
     throw;
@@ -98,14 +99,25 @@ Handle BlockPool::allocate_unpooled(int64_t bytes) {
   return reinterpret_cast<Handle>(memory);
 }
 
-BlockPool::Block BlockPool::take(int64_t bytes, Attempt attempt) {
+template <typename Test>
+void BlockPool::release_idle_if(const Test& test) noexcept {
+  std::erase_if(idle_, [&](const Block& block) {
+    if (!test(block)) return false;
+    give_back(block);
+    return true;
+  });
+}
+
+BlockPool::Block BlockPool::take(int64_t bytes, int owner, Attempt attempt) {
   // Under a limit, a roomy block in use would take from what the program may still ask for.
   const bool exactly = attempt != Attempt::roomy || limit_ != 0;
-  const int64_t wanted = exactly ? lmad::round_up(std::max<int64_t>(bytes, 1), kGranule) : size_class(bytes);
+  const int64_t least = lmad::round_up(std::max<int64_t>(bytes, 1), kGranule);
+  const int64_t wanted = exactly ? least : size_class(bytes);
+  const auto is_own = [&](const Block& block) { return owner != 0 && block.owner == owner && !exactly; };
   const int64_t most = exactly ? wanted : std::max(2 * bytes, kAlwaysCloseBytes);
   auto best = idle_.rend();
   for (auto block = idle_.rbegin(); block != idle_.rend(); ++block) {
-    if (block->capacity < bytes || block->capacity > most) continue;
+    if (block->capacity < bytes || (block->capacity > most && !is_own(*block))) continue;
     if (best == idle_.rend() || block->capacity < best->capacity) best = block;
     if (block->capacity <= wanted) break;
   }
@@ -119,14 +131,16 @@ BlockPool::Block BlockPool::take(int64_t bytes, Attempt attempt) {
   ++misses_;
   evict_down_to(std::max(2 * std::max(peak_live_bytes_, live_bytes_ + wanted), kAlwaysKeptBytes) - wanted);
   if (limit_ != 0) make_room(wanted);
-  if (const Handle grown = grow_an_idle_block(wanted)) return {grown, wanted};
-  return fetch(wanted, attempt);
+  if (const Handle grown = grow_an_idle_block(wanted, owner)) return {grown, wanted};
+  release_idle_if(is_own);
+  // Room to spare would make the last huge page resident as a whole.
+  return fetch(source_.can_grow(least) ? least : wanted, attempt);
 }
 
 // A block that is nearly large enough still serves its old requests afterwards, so nothing is lost.
-Handle BlockPool::grow_an_idle_block(int64_t wanted) {
+Handle BlockPool::grow_an_idle_block(int64_t wanted, int owner) {
   const auto block = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Block& b) {
-    return b.capacity < wanted && 3 * b.capacity >= 2 * wanted;
+    return b.capacity < wanted && (3 * b.capacity >= 2 * wanted || (owner != 0 && b.owner == owner));
   });
   const Handle grown = block == idle_.rend() ? 0 : source_.grow(block->memory, block->capacity, wanted);
   if (grown == 0) return 0;
@@ -182,7 +196,7 @@ void BlockPool::free_counted(Handle memory, size_t request) noexcept {
   const std::lock_guard lock(mutex_);
   const auto found = live_.find(memory);
   if (found == live_.end()) return;
-  const Block block{memory, found->second};
+  const Block block = found->second;
   live_.erase(found);
   live_bytes_ -= block.capacity;
   count_use(memory, -bytes);
@@ -207,7 +221,7 @@ int64_t BlockPool::capacity_of(Handle memory) {
   if (is_inherited()) return 0;
   const std::lock_guard lock(mutex_);
   const auto found = live_.find(memory);
-  return found != live_.end() ? found->second : 0;
+  return found != live_.end() ? found->second.capacity : 0;
 }
 
 void BlockPool::clear() noexcept {
@@ -215,6 +229,14 @@ void BlockPool::clear() noexcept {
   drop_idle_blocks();
   const std::lock_guard lock(mutex_);
   if (spill_ != nullptr) spill_->release_idle();
+}
+
+void BlockPool::release_scratch(int64_t bytes) noexcept {
+  if (is_inherited()) return;
+  const std::lock_guard lock(mutex_);
+  const int64_t kept = held_ - bytes;
+  release_idle_if([&](const Block& block) { return block.owner != 0 && held_ > kept; });
+  FUTHARK_RT_INVARIANT(books_balance());
 }
 
 void BlockPool::drop_idle_blocks() noexcept {

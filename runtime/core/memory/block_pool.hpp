@@ -1,5 +1,7 @@
 // The policy of both pools. A block is reused only for a request close to its size, and the oldest idle
 // blocks are released so that the pool never holds more than twice the most that was in use at once.
+// A scratch array that grows would leave a trail of idle blocks. So it has an owner, a place in the program,
+// which gets its largest block back for any request that fits, and gives up those that it has outgrown.
 #pragma once
 
 #include <futhark_rt/futhark_rt.h>
@@ -29,6 +31,7 @@ class MemorySource {
   // Throws an Error with FUTHARK_RT_OUT_OF_MEMORY when there is none.
   virtual Handle allocate(int64_t bytes) = 0;
   virtual void release(Handle memory, int64_t bytes) noexcept = 0;
+  virtual bool can_grow(int64_t /*bytes*/) const { return false; }
   // Enlarges a block, if that is cheaper than a new one; otherwise returns 0 and leaves it alone.
   virtual Handle grow(Handle /*memory*/, int64_t /*bytes*/, int64_t /*wanted*/) { return 0; }
   // Host memory that serves the device as its own does, but slowly. release() takes it back.
@@ -55,15 +58,17 @@ class BlockPool {
   void spill_into(Spill& spill) { spill_ = &spill; }
 
   // Inline, because generated code allocates small arrays inside its loops.
-  Handle allocate(size_t bytes) {
+  Handle allocate(size_t bytes, int owner = 0) {
     void* memory = is_uncounted(bytes) ? malloc_apart(bytes) : nullptr;
-    return memory != nullptr ? reinterpret_cast<Handle>(memory) : allocate_or_explain(bytes);
+    return memory != nullptr ? reinterpret_cast<Handle>(memory) : allocate_or_explain(bytes, owner);
   }
   void free(Handle memory, size_t bytes) noexcept {
     if (is_uncounted(bytes)) return free_apart(memory);
     free_counted(memory, bytes);
   }
   void clear() noexcept;
+  // Releases idle blocks that were scratch arrays, until that many bytes are gone.
+  void release_scratch(int64_t bytes) noexcept;
   // Of the pooled block in use that starts there, or 0.
   int64_t capacity_of(Handle memory);
   // Takes no lock, which a thread may hold while it waits for the device.
@@ -74,6 +79,7 @@ class BlockPool {
   struct Block {
     Handle memory;
     int64_t capacity;
+    int owner = 0;
   };
 
   // A gap follows, so that a small array that all threads read shares no cache line with the next, which one
@@ -93,15 +99,17 @@ class BlockPool {
   bool is_uncounted(size_t bytes) const {
     return bytes < static_cast<size_t>(unpooled_bytes_) && !counts_unpooled_;
   }
-  Handle allocate_or_explain(size_t request);
+  Handle allocate_or_explain(size_t request, int owner);
   void free_counted(Handle memory, size_t request) noexcept;
-  Handle allocate_counted(int64_t bytes, Attempt attempt);
+  Handle allocate_counted(int64_t bytes, int owner, Attempt attempt);
   Handle allocate_unpooled(int64_t bytes);
-  Block take(int64_t bytes, Attempt attempt);
-  Handle grow_an_idle_block(int64_t wanted);
+  Block take(int64_t bytes, int owner, Attempt attempt);
+  Handle grow_an_idle_block(int64_t wanted, int owner);
   Block fetch(int64_t bytes, Attempt attempt);
   void give_back(const Block& block) noexcept;
   void drop_idle_blocks() noexcept;
+  template <typename Test>
+  void release_idle_if(const Test& test) noexcept;
   void make_room(int64_t bytes);
   void evict_down_to(int64_t held) noexcept;
   void count_use(Handle memory, int64_t change) noexcept;
@@ -119,7 +127,7 @@ class BlockPool {
 
   std::mutex mutex_;
   std::vector<Block> idle_;  // oldest first
-  std::unordered_map<Handle, int64_t> live_;
+  std::unordered_map<Handle, Block> live_;
   int64_t held_ = 0;  // live and idle; under a limit, unpooled blocks too
   int64_t live_bytes_ = 0;
   int64_t peak_live_bytes_ = 0;

@@ -76,11 +76,13 @@ void HostPages::release(Handle memory, int64_t bytes) noexcept {
   munmap(mapping.start, mapping.size);
 }
 
+bool HostPages::can_grow(int64_t bytes) const { return is_huge(bytes); }
+
 // Moves the pages that are already there, which spares faulting in and clearing new ones. The kernel chooses
 // where: a move to a place of ours can fail with that place either mapped or not, and does not say which. It
 // aligns a length of whole huge pages.
 Handle HostPages::grow(Handle memory, int64_t bytes, int64_t wanted) {
-  if (!is_huge(bytes)) return 0;
+  if (!can_grow(bytes)) return 0;
   const Mapping old(memory, bytes);
   const size_t size = mapped_size(old.offset, wanted);
   const size_t whole = rounded(size, kHugePage);
@@ -90,22 +92,28 @@ Handle HostPages::grow(Handle memory, int64_t bytes, int64_t wanted) {
   return reinterpret_cast<Handle>(start) + old.offset;
 }
 
-bool HostPages::clear_if_sparse(Handle memory, int64_t capacity, int64_t bytes) {
+bool HostPages::is_untouched(const void* memory, size_t bytes) {
   constexpr size_t kProbes = 32;
+  const auto page = static_cast<size_t>(getpagesize());
+  const Handle first = reinterpret_cast<Handle>(memory) / page;
+  size_t resident = 0;
+  for (size_t i = 0; i < kProbes; ++i) {
+    unsigned char state = 1;
+    mincore(reinterpret_cast<void*>((first + bytes / page * i / kProbes) * page), page, &state);
+    resident += state & 1U;
+  }
+  return resident < kProbes / 4;
+}
+
+bool HostPages::clear_if_sparse(Handle memory, int64_t capacity, int64_t bytes) {
   const auto page = static_cast<size_t>(getpagesize());
   const Handle first = rounded(memory, page);
   const Handle end = memory + static_cast<size_t>(bytes);
   const size_t pages = (end - first) / page;
   const auto at = [](Handle address) { return reinterpret_cast<void*>(address); };
-  size_t resident = 0;
-  for (size_t i = 0; i < kProbes; ++i) {
-    unsigned char state = 1;
-    mincore(at(first + pages * i / kProbes * page), page, &state);
-    resident += state & 1U;
-  }
   // The advice covers all of the mapping, which grow() could not move if it were split.
   const Mapping mapping(memory, capacity);
-  const bool is_sparse = resident < kProbes / 4;
+  const bool is_sparse = is_untouched(at(memory), static_cast<size_t>(bytes));
   madvise(mapping.start, mapping.size, is_sparse ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
   if (!is_sparse || madvise(at(first), pages * page, MADV_DONTNEED) != 0) return false;
   std::memset(at(memory), 0, first - memory);

@@ -9,6 +9,7 @@ namespace futhark_rt::passes::cpu {
 using namespace ir;
 
 void pool_scratch(Program& program) {
+  VarMap<int> owners;
   for (Function& function : program.functions) {
     VarMap<Var> capacities;
     each_stmt(function.body, [&](const Stmt& s) {
@@ -25,7 +26,10 @@ void pool_scratch(Program& program) {
       if (e.kind != Expr::Kind::call || e.operands.empty()) return;
       const Var memory = memory_of(e.operands[e.operands.size() == 4 ? 1 : 0]);
       if (!memory || !capacities.contains(memory)) return;
-      if (e.text == "lexical_realloc") e.text = "futhark_rt_glue_grow_scratch";
+      if (e.text == "lexical_realloc") {
+        e.text = "futhark_rt_glue_grow_scratch";
+        e.operands.push_back(integer(owners.emplace(memory, owners.size() + 1).first->second));
+      }
       if (e.text == "free")
         e = call("futhark_rt_glue_free_scratch", {use(context), use(memory), use(capacities[memory])});
     });

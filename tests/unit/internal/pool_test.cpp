@@ -66,6 +66,19 @@ TEST_CASE_METHOD(Fixture, "sizes that keep changing do not grow the pool, and th
   CHECK(std::is_sorted(memory.released.begin(), memory.released.end()));
 }
 
+TEST_CASE_METHOD(Fixture, "a scratch array that grows leaves one block, and gets that back", "[core]") {
+  BlockPool pool(memory, "test", 0, 0, events);
+  const Handle other = use_once(pool, 20 * kMiB);
+  for (int round = 0; round < 2; ++round) {
+    for (size_t size = kMiB / 4; size <= 4 * kMiB; size *= 2) pool.free(pool.allocate(size, 7), size);
+    CHECK(memory.used == 24 * kMiB);
+    CHECK(pool.stats().misses == 6);
+  }
+  pool.release_scratch(100 * kMiB);
+  CHECK(memory.used == 20 * kMiB);
+  CHECK(use_once(pool, 20 * kMiB) == other);
+}
+
 TEST_CASE_METHOD(Fixture, "the pool empties itself before it reports that memory has run out", "[core]") {
   memory.size = 21 * kMiB;
   BlockPool pool(memory, "test", 0, 0, events);
