@@ -7,6 +7,7 @@
 #include <random>
 #include <thread>
 
+#include "core/loops/maths/roots.hpp"
 #include "support/support.hpp"
 
 namespace maths_test {
@@ -96,6 +97,15 @@ TEMPLATE_TEST_CASE("maths functions in lanes give the C library's bits", "[core]
   std::mt19937_64 random(1);
   for (int round = 0; round < 2 * kKinds; ++round)
     CHECK(differences(function, random_batch<TestType>(random, round % kKinds), false) == 0);
+}
+
+TEST_CASE("the table of roots of two has more places than a double", "[core]") {
+  constexpr RootsOfTwo kRoots;
+  for (size_t i = 0; i < RootsOfTwo::kCount; ++i) {
+    const long double power = std::exp2(static_cast<long double>(i) / RootsOfTwo::kCount);
+    CHECK(std::abs(power - kRoots.entries[2 * i] - kRoots.entries[2 * i] * kRoots.entries[2 * i + 1]) <
+          0x1p-62);
+  }
 }
 
 // A kernel that went wrong would only be set aside, and the test above would still pass.

@@ -6,6 +6,7 @@
 
 #include <cmath>
 
+#include "core/loops/maths/roots.hpp"
 #include "core/loops/maths/vectors.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,34 +29,61 @@ struct Bounded {
   Doubles error;
 };
 
-// `places` is how far the library may be off before it rounds, in units of the last place.
+// Whether the library too rounds to `value`, if that is within `distance` of the true result. `places` is how
+// far the library may be off before it rounds, in units of the last place.
+HWY_INLINE auto is_clear(Doubles value, Doubles distance, double places) {
+  // Just below a power of two, the places are half as wide.
+  const Doubles power = hn::And(value * doubles(1 - 0x1p-53), doubles(HUGE_VAL));
+  return distance <= power * doubles((0.5 - places) * 0x1p-52);
+}
+
 HWY_INLINE Estimate<double> rounded(Bounded x, double places) {
   const Sum result = exact_sum(x.sum.high, x.sum.low);
-  // Just below a power of two, the places are half as wide.
-  const Doubles power = hn::And(result.high * doubles(1 - 0x1p-53), doubles(HUGE_VAL));
-  return {result.high, hn::Abs(result.low) + x.error <= power * doubles((0.5 - places) * 0x1p-52)};
+  return {result.high, is_clear(result.high, hn::Abs(result.low) + x.error, places)};
+}
+
+// AVX2's gathers are slower than a load for each lane.
+HWY_INLINE Sum roots_at(Longs index) {
+  static constexpr RootsOfTwo kRoots;
+  const double* entries = kRoots.entries.data();
+#if HWY_TARGET == HWY_AVX2
+  std::array<int64_t, 4> at{};
+  hn::StoreU(index + index, kLongs, at.data());
+  const auto pairs = [&](size_t lane) HWY_ATTR {
+    constexpr hn::Half<decltype(kDoubles)> kPair;
+    return hn::Combine(kDoubles, hn::Load(kPair, entries + at[lane + 2]),
+                       hn::Load(kPair, entries + at[lane]));
+  };
+  return {hn::InterleaveLower(kDoubles, pairs(0), pairs(1)),
+          hn::InterleaveUpper(kDoubles, pairs(0), pairs(1))};
+#else
+  return {hn::GatherIndex(kDoubles, entries, index + index),
+          hn::GatherIndex(kDoubles, entries + 1, index + index)};
+#endif
 }
 
 // Of `x.high + x.low`, whose low part is under 2^-40. glibc states an error of 0.511.
+//
+// With x = k ln 2 / 128 + r, the result is a power from the table times 1 + `more`. Rounding r and `more`
+// costs 2^-62 each, and leaving out the product of r and the power's rest 2^-61.5.
 HWY_INLINE Estimate<double> accurate_exp(Bounded x) {
-  const Doubles whole = hn::MulAdd(x.sum.high, doubles(1 / kLn2), doubles(kRounder));
-  const Doubles halvings = doubles(kRounder) - whole;
-  const Doubles r = hn::MulAdd(halvings, doubles(kLn2), x.sum.high);
-  const Doubles r_low = hn::MulAdd(halvings, doubles(kLn2Rest), x.sum.low);
-  const Sum second = exact_product(r, r * doubles(0.5));
-  const Doubles square = second.high + second.high;
-  const Doubles odd =
-      fused_polynomial(square, 2 / 24., 2 / 720., 2 / 40320., 2 / 3628800., 2 / 479001600., 2 / 87178291200.);
-  const Doubles even = fused_polynomial(square, 2 / 120., 2 / 5040., 2 / 362880., 2 / 39916800.,
-                                        2 / 6227020800., 2 / 1307674368000.);
-  const Doubles tail = second.high * r * hn::MulAdd(hn::MulAdd(even, r, odd), r, doubles(2 / 6.));
-  const Sum linear = exact_sum(doubles(1), r);
-  const Sum head = exact_sum(linear.high, second.high);
-  const Doubles low = hn::MulAdd(r_low, head.high + tail, linear.low + head.low + second.low) + tail;
-  const Estimate<double> power = rounded(
-      {{head.high, low}, hn::MulAdd(hn::Abs(tail), doubles(kTailError), x.error * doubles(1.5))}, 0.012);
-  const Longs bits = hn::BitCast(kLongs, power.value) + hn::ShiftLeft<52>(hn::BitCast(kLongs, whole));
-  return {hn::BitCast(kDoubles, bits), hn::And(power.is_sure, hn::Abs(x.sum.high) < doubles(707))};
+  constexpr double kSteps = RootsOfTwo::kCount;
+  const Doubles whole = hn::MulAdd(x.sum.high, doubles(kSteps / kLn2), doubles(kRounder));
+  const Doubles steps = doubles(kRounder) - whole;
+  const Doubles r = hn::MulAdd(steps, doubles(kLn2 / kSteps), x.sum.high) +
+                    hn::MulAdd(steps, doubles(kLn2Rest / kSteps), x.sum.low);
+  const Longs index = hn::And(hn::BitCast(kLongs, whole), longs(RootsOfTwo::kCount - 1));
+  const auto [root, rest] = roots_at(index);
+  const Doubles square = r * r;
+  const Doubles series =
+      hn::MulAdd(fused_polynomial(r, 1 / 24., 1 / 120., 1 / 720.), square, fused_polynomial(r, 0.5, 1 / 6.));
+  const Doubles more = r + hn::MulAdd(square, series, rest);
+  const Doubles value = hn::MulAdd(root, more, root);
+  const Doubles error = root * hn::MulAdd(x.error, doubles(1.01), doubles(0x1p-60));
+  const Doubles dropped = hn::MulAdd(root, more, root - value);
+  const Longs doublings = hn::ShiftLeft<45>(hn::BitCast(kLongs, whole) - index);
+  return {hn::BitCast(kDoubles, hn::BitCast(kLongs, value) + doublings),
+          hn::And(is_clear(value, hn::Abs(dropped) + error, 0.012), hn::Abs(x.sum.high) < doubles(707))};
 }
 
 HWY_INLINE Estimate<double> exp_of(Doubles x, Doubles /*unused*/) {

@@ -27,7 +27,9 @@ void kernel(T* values, int count) {
       if (kFunction == FUTHARK_RT_MATHS_SINCOS) hn::StoreU(estimate.second, kTag, at + count);
       std::array<uint8_t, 8> bits{};
       hn::StoreMaskBits(kTag, hn::Not(estimate.is_sure), bits.data());
-      unsure |= std::bit_cast<uint64_t>(bits) << lane;
+      // A load of more bytes than were just stored would wait for them to reach the cache.
+      static_assert(kStep <= 16);
+      unsure |= (bits[0] | (kStep > 8 ? uint64_t{bits[1]} << 8 : 0)) << lane;
     }
     for (; unsure != 0; unsure &= unsure - 1)
       scalar(kFunction, values + first + std::countr_zero(unsure), count);
