@@ -145,14 +145,17 @@ class FootprintWalker {
         (stretch.end - stretch.begin).constant())
       return {};
     const auto least = [&](const Polynomial& p) { return extreme_of(p, counters_, false); };
+    const auto may_hold = [&](const std::optional<Polynomial>& p) {
+      return p && !changes(*p) && p->constant().value_or(0) >= 0;
+    };
     std::optional<Polynomial> below =
         load.index ? least(*load.index * load.bytes - stretch.begin) : std::nullopt;
     std::optional<Polynomial> above =
         load.index ? least(stretch.end - (*load.index + 1) * load.bytes) : std::nullopt;
-    if (!below || !above)
+    // An index that seems to leave the stretch may be under a condition. It does not leave the memory.
+    if (!may_hold(below) || !may_hold(above))
       std::tie(below, above) = std::pair(Polynomial() - stretch.begin, stretch.end - size->second);
-    const auto may_hold = [&](const Polynomial& p) { return !changes(p) && p.constant().value_or(0) >= 0; };
-    return may_hold(*below) && may_hold(*above) ? std::vector{*below, *above} : std::vector<Polynomial>();
+    return may_hold(below) && may_hold(above) ? std::vector{*below, *above} : std::vector<Polynomial>();
   }
 
   void note(const Expr& place, bool is_store) {

@@ -29,7 +29,7 @@ void add_integer_functions(Intrinsics& table, int bits) {
   // clang-format off
   add({{"add", Op::add}, {"sub", Op::sub}, {"mul", Op::mul}, {"udiv", Op::quot}, {"umod", Op::rem},
        {"udiv_up", Op::div_up}, {"umin", Op::min}, {"umax", Op::max}, {"shl", Op::shl}, {"lshr", Op::shr},
-       {"and", Op::bit_and}, {"or", Op::bit_or}, {"xor", Op::bit_xor}, {"pow", Op::exact},
+       {"and", Op::bit_and}, {"or", Op::bit_or}, {"xor", Op::bit_xor}, {"pow", Op::power},
        {"futrts_umul_hi", Op::exact}, {"futrts_umad_hi", Op::exact}}, u, u);
   add({{"sdiv", Op::div}, {"smod", Op::mod}, {"sdiv_up", Op::div_up}, {"squot", Op::quot}, {"srem", Op::rem},
        {"smin", Op::min}, {"smax", Op::max}, {"ashr", Op::shr}, {"abs", Op::abs},

@@ -19,6 +19,7 @@ enum class Op : uint8_t {
   lt, le, gt, ge, eq, ne,
   logical_and, logical_or, logical_not,
   complement, negate, abs, count_ones,
+  power,     // of integers
   convert,   // as a C cast does
   truncate,  // from a real to an integer; NaN and the infinities give 0
   bits,      // the same bits as another type

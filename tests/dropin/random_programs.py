@@ -20,6 +20,7 @@ KINDS = ("f32", "f64", "i32", "i64", "u16", "i8", "f16")
 BLENDS = "".join(
     f"#[noinline] def blend_{kind} (x: {kind}) (y: {kind}) = if x < y then x * 3 - y else y / 2\n" for kind in KINDS
 )
+HALVES = "".join(f"#[noinline] def halves_{kind} [n] (x: [n]{kind}) = map (/ 2) x\n" for kind in KINDS)
 
 
 @dataclass
@@ -139,7 +140,12 @@ class Arithmetic:
             forms += [f"{x} {op} {by}" for op in ("/", "%", "//", "%%") for by in ("7", "8", f"(1 + {y} % 5)")]
             forms += [f"{kind}.{t} ({t}.{kind} {x} * 3)" for t in ("u8", "i16", "u32", "u64")]
             forms += [f"{kind}.{t} ({t}.{kind} ({x} % 99) / 3)" for t in ("f32", "f64")]
-            return [*forms, f"{kind}.i32 ({kind}.popc {x})", f"{x} << {y} % (if k == 7 then 99 else 5)"]
+            return [
+                *forms,
+                f"{kind}.i32 ({kind}.popc {x})",
+                f"{x} ** {self.random.choice([2, 3, 6])}",
+                f"{x} << {y} % (if k == 7 then 99 else 5)",
+            ]
         forms += [f"{kind}.{f} ({kind}.abs {x} + 1) + {y}" for f in ("sqrt", "log", "floor", "ceil", "round")]
         forms += [f"{kind}.{f} {x} * {y}" for f in ("sin", "cos", "tanh", "atan", "asinh")]
         forms += [f"{kind}.{f} {x} {y}" for f in ("atan2", "hypot")]
@@ -179,11 +185,75 @@ def arithmetic_entry(random, name, in_any_order=True):
         bodies += [f"{kind}.{fold} {flat}" for fold in ("sum", "maximum", "minimum")]
         bodies += [f"hist (+) 0 17 {places} {flat}", f"scatter (replicate 17 0) {places} {flat}"]
         bodies += [f"scan {kind}.max 0 {flat}", f"filter (> 1) {flat}", f"tabulate n (\\i -> scan (+) 0 {row})"]
-    body = random.choice(bodies)
+    return entry_of(random, name, kind, random.choice(bodies))
+
+
+def scan_entry(random, name):
+    """A loop that carries integers or bools, by operations that may or may not make a scan."""
+    kind = random.choice(("i32", "i64", "u16", "i8"))
+    expressions = Arithmetic(random, kind)
+    factor = {"i32": 77777773, "i64": 7777777777777777773}.get(kind, 73)
+
+    def step(own, known, operation, depth):
+        x = f"({expressions.value(random.randrange(2))} * {factor} + {random.choice(['0', '1', *known])})"
+        choice = random.randrange(8)
+        if choice < 4 and depth > 0:
+            condition = random.choice([expressions.condition(0), f"{x} % 5 < 3", f"{x} % 5 < 3", f"{own} > 9"])
+            sides = [step(own, known, operation, depth - 1), random.choice([own, x, step(own, known, operation, 0)])]
+            return "(if {} then {} else {})".format(condition, *random.sample(sides, 2))
+        inner = step(own, known, operation, depth - 1) if choice == 4 and depth > 0 else own
+        return operation.format(*random.sample([inner, x], 2))
+
+    operations = [f"({{}} {op} {{}})" for op in "+++-&|^"] + [f"({kind}.{op} {{}} {{}})" for op in ("min", "max")]
+    first, second = step("s", [], random.choice(operations), 2), step("t", ["s"], random.choice(operations), 1)
+    flag = random.choice(["f", "f || s > 99", "f && t != 3", "if s < t then f else s % 2 == 0"])
+    stored = random.choice(["s + t", f"t + {kind}.bool f", f"a[i, i64.{kind} s % m]", "0"])
+    body = f"""tabulate n (\\i -> loop (r, s, t, f) = (replicate m 0, 5, 7, i % 2 == 0) for j < m do
+      let s = {first} let t = {second} let f = {flag} in (r with [j] = {stored}, s, t, f)) |> unzip4"""
+    return entry_of(random, name, kind, body)
+
+
+def buffers_entry(random, name):
+    """A map whose iterations each have a loop over arrays."""
+    kind = random.choice(("f32", "f32", "f64", "i32", "i8"))
+    expressions = Arithmetic(random, kind)
+
+    def row(*names):
+        reads = "".join(f"{name}[{expressions.index('j', 'm')}] / 4 + " for name in names)
+        return f"(tabulate m (\\j -> {reads}{expressions.value(1)} / 4))"
+
+    def start():
+        return random.choice([row(), "a[i]", "b[0]", "(reverse b[i])"])
+
+    steps, vector = random.choice(["3", "k", "i % 4"]), f"[m]{kind}"
+    body = random.choice(
+        [
+            f"loop (r: {vector}) = {start()} for _s < {steps} do {row('r')}",
+            f"loop (r: {vector}) = {start()} for s < {steps} do if s % 2 == 0 then {row('r')} else r",
+            f"loop (r: {vector}) = {start()} for _s < {steps} do if a[i, 0] > 1 then {row('r')} else reverse r",
+            f"(loop (r: {vector}, q: {vector}) = ({start()}, {start()}) for _s < {steps} do (q, {row('r', 'q')})).0",
+            f"(loop (r: {vector}, s) = ({start()}, 0) while s < 5 && r[0] > 0 do ({row('r')}, s + 1)).0",
+            f"loop (r: {vector}) = {row()} for s < {steps} do {row('r')} with [s % m] = r[0]",
+            f"loop (r: {vector}) = {start()} for _s < 2 do "
+            f"loop (r: {vector}) for _t < {steps} do halves_{kind} {row('r')}",
+        ]
+    )
+    whole = random.choice(
+        ["{}", "{}", "map (\\r -> r[m / 2]) ({})"] + ["reduce (map2 (+)) (replicate m 0) ({})"] * (kind[0] == "i")
+    )
+    return entry_of(random, name, kind, whole.format(f"tabulate n (\\i -> {body})"), least_columns=1)
+
+
+def entry_of(random, name, kind, body, least_columns=0):
     source = f"entry {name} [n][m] (a: [n][m]{kind}) (b: [n][m]{kind}) (k: i64) =\n  {body}\n"
 
     def data(shape, k, extremes=0):
         return b"".join(array(random, kind, shape, extremes) for _ in "ab") + f" {k}i64".encode()
 
-    cases = [((2, 0), 1), ((3, 8), 1), ((random.randint(33, 40), random.randint(15, 70)), 3), ((19, 131), -2)]
+    cases = [
+        ((2, least_columns), 1),
+        ((3, 8), 1),
+        ((random.randint(33, 40), random.randint(15, 70)), 3),
+        ((19, 131), -2),
+    ]
     return Entry(name, source, [data(*case) for case in [*cases, ((2, 50), 41)]], (data((35, 67), 7, 0.02),))

@@ -84,6 +84,38 @@ def test_random_arithmetic_matches_stock_in_every_variant(cpu, compiler, flags, 
     check_against_stock(tmp_path, cpu, entries, VARIANTS)
 
 
+@pytest.mark.parametrize(("cpu", "compiler", "flags"), [("c", "clang", [PORTABLE]), ("multicore", "gcc", [])])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_scans_and_loops_over_arrays_match_stock(cpu, compiler, flags, seed, tmp_path):
+    if not shutil.which(compiler):
+        pytest.skip(f"there is no {compiler}")
+    random = Random(f"carried {cpu} {compiler} {seed}")
+    entries = [random_programs.scan_entry(random, f"s{i}") for i in range(2)]
+    entries += [random_programs.buffers_entry(random, f"b{i}") for i in range(1)]
+    source = random_programs.BLENDS + random_programs.HALVES + "".join(entry.source for entry in entries)
+    try:
+        build_both(tmp_path, cpu, source, "lanes", compiler=compiler, flags=flags)
+    except AssertionError as error:
+        if "Type error after pass" not in str(error):
+            raise
+        pytest.skip("Futhark has an internal error on this program")
+    check_against_stock(tmp_path, cpu, entries, VARIANTS)
+
+
+@on_cpus
+def test_scans_counts_and_each_lanes_own_arrays_match_stock(cpu, tmp_path):
+    source = (PROGRAMS / "carried.fut").read_text()
+    rewritten = build_both(tmp_path, cpu, source, "lanes")
+    assert all(
+        helper in rewritten
+        for helper in ("_before_i32", "_after_i64", "futrts_ctzz64((" if cpu == "c" else "glue_undo")
+    )
+    random = Random(0)
+    inputs = [random_programs.array(random, "i32", shape) for shape in ([3, 2], [70, 9], [19, 131])]
+    names = re.findall(r"^entry (\w+)", source, re.MULTILINE)
+    check_against_stock(tmp_path, cpu, [random_programs.Entry(name, name, inputs) for name in names], VARIANTS)
+
+
 def test_a_parallel_transpose_is_a_copy_in_the_profile_unless_switched_off(built, tmp_path):
     def copied_bytes(adapt):
         path = tmp_path / f"{adapt}.json"
@@ -101,6 +133,30 @@ def test_a_cast_to_an_integer_and_back_gives_no_negative_zero(tmp_path):
     source = "entry main (xs: []f32) = map (\\x -> f32.i32 (i32.f32 x) / 3) xs\n"
     assert "futhark_rt_glue_advance" in build_both(tmp_path, "c", source, "lanes")
     check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % ([-0.5] * 60)])], VARIANTS)
+
+
+def test_wide_integers_become_the_nearest_reals(tmp_path):
+    source = """entry main (xs: []i64) =
+      unzip4 (map (\\x -> (f32.i64 x, f64.i64 x, f32.u64 (u64.i64 x), f64.u64 (u64.i64 x))) xs)"""
+    assert "sticky_i64" in build_both(tmp_path, "c", source, "lanes")
+    # Next to the ties of both types, at each size.
+    sizes = [
+        2**n + 2 ** max(n - places, 0) * odd + off
+        for n in range(63)
+        for places in (24, 53)
+        for odd in (1, 3)
+        for off in (-1, 0, 1)
+    ]
+    numbers = [
+        *sizes,
+        *(-x for x in sizes),
+        *(x - 2**63 for x in sizes),
+        *(2**39 + off - 2**63 for off in (-1, 0, 1)),
+        -(2**63),
+        2**63 - 1,
+        *[0] * 64,
+    ]
+    check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % numbers])], VARIANTS)
 
 
 @pytest.mark.parametrize("flags", [[], [PORTABLE]])
@@ -129,11 +185,12 @@ def test_the_tape_of_a_reversed_loop_is_each_lanes_own(tmp_path):
 def test_relaxed_atomics_lose_no_update(tmp_path):
     rewritten = build_both(tmp_path, "multicore", (PROGRAMS / "atomics.fut").read_text(), "lanes")
     assert "if (futhark_rt_alone)" in rewritten
+    assert "futhark_rt_glue_fetch" in rewritten
     # Whole numbers add up alike in any order, so threads too must give stock's bits.
     random = Random(0)
     for rows, columns in (5, 1), (4000, 19):
         data = b"%a" % [[float(random.randrange(-3, 4)) for _ in range(columns)] for _ in range(rows)]
-        for entry in "gradient", "histograms", "row_sums":
+        for entry in "gradient", "histograms", "counts", "row_sums":
             expected = outcome(tmp_path / "stock", entry, data, "--num-threads=1")
             assert expected[0] == 0
             for threads, variant in itertools.product([1, 3], VARIANTS):

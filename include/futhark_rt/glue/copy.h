@@ -65,7 +65,8 @@ FUTHARK_RT_GLUE_DEFINE_COPY(4)
 FUTHARK_RT_GLUE_DEFINE_COPY(8)
 
 /* The memmove() with which a caller gets an array's values. */
-static inline void futhark_rt_glue_hand_over(struct futhark_context* ctx, void* dst, const void* src, size_t bytes) {
+static inline void futhark_rt_glue_hand_over(struct futhark_context* ctx, void* dst, const void* src,
+                                             size_t bytes) {
   futhark_rt_scratch_yield(ctx->rt, dst, bytes);
   memmove(dst, src, bytes);
 }

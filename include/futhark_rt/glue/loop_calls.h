@@ -19,10 +19,11 @@ FUTHARK_RT_API bool futhark_rt_runs_alone(futhark_rt_context* context);
 /* ---- Scratch memory ---- */
 
 /* As futhark_rt_raw_alloc() on the host. `owner` is not 0, and the same for each size of one array. */
-FUTHARK_RT_API futhark_rt_status futhark_rt_scratch_alloc(futhark_rt_context* context, size_t bytes, int owner,
-                                                          futhark_rt_handle* out);
+FUTHARK_RT_API futhark_rt_status futhark_rt_scratch_alloc(futhark_rt_context* context, size_t bytes,
+                                                          int owner, futhark_rt_handle* out);
 
-/* The caller is about to fill this memory. If that makes the process larger, idle scratch memory goes first. */
+/* The caller is about to fill this memory. If that makes the process larger, idle scratch memory goes first.
+ */
 FUTHARK_RT_API void futhark_rt_scratch_yield(futhark_rt_context* context, const void* memory, size_t bytes);
 
 /* ---- Trials ---- */

@@ -165,16 +165,18 @@ typedef struct {
 
 /* The block at `at` cannot be done, but its first `regular` iterations are alike. If iterations may be done
  * twice, this moves the block back until it ends with those. Otherwise it hands over to the plain loop.
- * A negative number says that all of the block is for the plain loop. */
+ * A negative number says that all of the block is for the plain loop. With `spoils`, a block that gives
+ * up may have overwritten the results of the iterations that it repeats, so those are done again. */
 FUTHARK_RT_GLUE_INLINE bool futhark_rt_glue_realign(futhark_rt_glue_blocks_t* b, futhark_rt_run* run,
-                                                    int64_t width, bool repeats, int64_t regular) {
+                                                    int64_t width, bool repeats, bool spoils,
+                                                    int64_t regular) {
   if (b->done < b->at) b->done = b->at;
   if (b->at + width <= b->limit) b->limit = b->at + (regular < 0 || regular >= width ? width : regular);
   if (repeats && b->limit > b->done && b->limit - width >= b->since && b->limit - width < b->at) {
     b->at = b->limit - width;
     return true;
   }
-  run->next = b->done;
+  run->next = repeats && spoils && b->at < b->done ? b->at : b->done;
   if (b->done < run->stop) run->stop = b->limit > b->done ? b->limit : b->done + 1;
   return false;
 }
@@ -213,6 +215,35 @@ enum { FUTHARK_RT_GLUE_MOST_LANE_BYTES = 8 << 20 };
 static inline int64_t futhark_rt_glue_lane_bytes(int64_t bytes, int64_t width) {
   if (bytes > FUTHARK_RT_GLUE_MOST_LANE_BYTES) return FUTHARK_RT_GLUE_MOST_LANE_BYTES + 1;
   return (futhark_rt_glue_above(bytes) * width + 127) / 64 * 64;
+}
+
+/* What one iteration has overwritten, so that it can be begun again. */
+enum { FUTHARK_RT_GLUE_MOST_NOTES = 512 };
+typedef struct {
+  void* place;
+  size_t bytes;
+  uint64_t was;
+} futhark_rt_glue_notes_t[FUTHARK_RT_GLUE_MOST_NOTES];
+
+FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_note(futhark_rt_glue_notes_t notes, int* count, void* place,
+                                                 size_t bytes) {
+  notes[*count].place = place;
+  notes[*count].bytes = bytes;
+  memcpy(&notes[(*count)++].was, place, bytes);
+}
+
+__attribute__((noinline, unused)) static void futhark_rt_glue_undo(futhark_rt_glue_notes_t notes, int count) {
+  while (count-- > 0) memcpy(notes[count].place, &notes[count].was, notes[count].bytes);
+}
+
+/* Without a flag for the processor, the compiler would fetch it only to be read. */
+FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_fetch(const void* memory, int64_t index, uintptr_t bytes) {
+  const uintptr_t address = (uintptr_t)memory + (uintptr_t)index * bytes;
+#ifdef __x86_64__
+  __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+  __builtin_prefetch((const void*)address, 1);
+#endif
 }
 
 /* Clang turns the powers of some known bases into other functions. */

@@ -40,13 +40,17 @@
 #define FUTHARK_RT_GLUE_VARIANT __attribute__((optimize("O2", "no-tree-vectorize")))
 #endif
 
+#if defined(__x86_64__)
+#define FUTHARK_RT_GLUE_CONCEAL(x) __asm__("" : "+v"(x))
+#else
+#define FUTHARK_RT_GLUE_CONCEAL(x) __asm__("" : "+w"(x))
+#endif
+
 /* A value that is rounded here: the compiler cannot fuse it into a sum. */
 #if defined(__FAST_MATH__)
 #define FUTHARK_RT_GLUE_PIN(x) (void)0
-#elif defined(__x86_64__)
-#define FUTHARK_RT_GLUE_PIN(x) __asm__("" : "+v"(x))
 #else
-#define FUTHARK_RT_GLUE_PIN(x) __asm__("" : "+w"(x))
+#define FUTHARK_RT_GLUE_PIN(x) FUTHARK_RT_GLUE_CONCEAL(x)
 #endif
 
 /* Generated code copies as integers what it computes with as reals. */
@@ -123,8 +127,52 @@ INLINE I32 V(count_ones)(I32 bits) {
   return (I32)(((x + (x >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
 }
 
+/* For scans. In each group of 2 * `half` lanes, before() gives the upper half the last of the lower half. */
+#ifdef __clang__
+#define PICKED(i) x[from[i]]
+#define PERMUTED(type, each) ((type){each(PICKED)})
+#else
+#define PERMUTED(type, each) __builtin_shuffle(x, from)
+#endif
+#define DEFINE_MOVES(name, type, each)                                                              \
+  INLINE type V(permute_##name)(type x, type from) { return PERMUTED(type, each); }                 \
+  INLINE type V(has_before_##name)(int half) { return (type)((V(iota_##name)() & half) != 0); }     \
+  INLINE type V(before_##name)(type x, int half) {                                                  \
+    const type lanes = V(iota_##name)();                                                            \
+    return V(permute_##name)(x, lanes - (V(has_before_##name)(half) & ((lanes & (half - 1)) + 1))); \
+  }                                                                                                 \
+  INLINE type V(after_##name)(type first, type x) {                                                 \
+    const type is_later = (type)(V(iota_##name)() > 0);                                             \
+    return (V(permute_##name)(x, V(iota_##name)() + is_later) & is_later) | (first & ~is_later);    \
+  }                                                                                                 \
+  INLINE type V(last_##name)(type x) {                                                              \
+    return V(permute_##name)(x, V(splat_##name)(sizeof x / sizeof x[0] - 1));                       \
+  }
+DEFINE_MOVES(i32, I32, EACH32)
+DEFINE_MOVES(i64, I64, EACH64)
+#undef DEFINE_MOVES
+#undef PERMUTED
+#undef PICKED
+
 /* Of integers under 2^52. */
 INLINE F64 V(real_u52)(I64 x) { return (F64)(x | (I64)V(splat_f64)(0x1p52)) - 0x1p52; }
+
+/* Of any integers. Only the sum of the halves rounds. */
+INLINE F64 V(real_i64)(I64 x, bool is_signed) {
+  const V(u64_t) biased = (V(u64_t))x ^ (is_signed ? UINT64_C(1) << 63 : 0);
+  F64 high = V(real_u52)((I64)(biased >> 32)) - (is_signed ? 0x1p31 : 0);
+  F64 low = V(real_u52)(x & 0xffffffff);
+  FUTHARK_RT_GLUE_CONCEAL(high);
+  FUTHARK_RT_GLUE_CONCEAL(low);
+  return high * 0x1p32 + low;
+}
+
+/* One that a double holds exactly, and that rounds to the same float: its lowest 12 bits become one. */
+INLINE I64 V(sticky_i64)(I64 x, bool is_signed) {
+  const V(u64_t) size = (V(u64_t))x + (is_signed ? UINT64_C(1) << 52 : 0);
+  const I64 lost = (I64)(size >> 53 != 0) & 0x7ff;
+  return (x | ((x & lost) + lost)) & ~lost;
+}
 
 /* The lanes with a NaN, or with zeros of both signs. */
 #define DEFINE_TIE(name, real, bits)                                       \

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "ir/build.hpp"
 #include "ir/forms.hpp"
 #include "ir/parse.hpp"
@@ -12,15 +14,26 @@ namespace {
 
 using namespace ir;
 
-// A loop over arrays hands them on from one step to the next, and its work is in the loops inside.
-bool hands_on_arrays(const Stmt& s) {
-  return any_stmt(s, [](const Stmt& inner) { return inner.role == Stmt::Role::share; });
+// How often each block is set to another.
+VarMap<int> shares_in(const Stmt& s) {
+  VarMap<int> shares;
+  each_stmt(s, [&](const Stmt& inner) {
+    if (inner.role == Stmt::Role::share && call_in(inner).operands.size() > 1)
+      if (const Var target = memory_of(call_in(inner).operands[1])) ++shares[target];
+  });
+  return shares;
 }
 
-void time_loops(Stmt& s, const Var& context, bool is_in_steps) {
+// A loop over arrays hands them on from one step to the next, and its work is in the loops inside.
+bool hands_on_arrays(const Stmt& loop, const VarMap<int>& all) {
+  const VarMap<int> own = shares_in(loop);
+  return std::any_of(own.begin(), own.end(), [&](const auto& set) { return set.second < all.at(set.first); });
+}
+
+void time_loops(Stmt& s, const Var& context, const VarMap<int>& shares, bool is_in_steps) {
   constexpr int64_t kTooShortToTime = 64;
-  if (!s.is_loop() || (hands_on_arrays(s) && !is_in_steps)) {
-    for (Stmt& child : s.body) time_loops(child, context, is_in_steps || s.is_loop());
+  if (!s.is_loop() || (!is_in_steps && hands_on_arrays(s, shares))) {
+    for (Stmt& child : s.body) time_loops(child, context, shares, is_in_steps || s.is_loop());
     return;
   }
   if (trip_count(s).value_or(kTooShortToTime) < kTooShortToTime &&
@@ -43,8 +56,9 @@ void time_outer_loops(Program& program) {
     if (is_parallel_body(function)) return;
   // A function of scalars is likely to be called for each element of some loop.
   for (Function& function : program.functions)
-    if (function.name.starts_with("futrts_entry_") || hands_on_arrays(function.body))
-      time_loops(function.body, context_of(function), false);
+    if (const VarMap<int> shares = shares_in(function.body);
+        function.name.starts_with("futrts_entry_") || !shares.empty())
+      time_loops(function.body, context_of(function), shares, false);
 }
 
 }  // namespace futhark_rt::passes::cpu

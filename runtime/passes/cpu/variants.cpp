@@ -124,7 +124,9 @@ class Chooser {
           last->loop->line == candidate.plan.head.body.back().line && is_plain_map(last->plan) &&
           last->plan.separation.empty() && most_carried(last->plan) <= 2)
         candidate.tiles = plan_tiles(candidate.plan);
-      if (candidate.gain > kLeastGain)
+      // Arrays that are handed on may well be large, and their loop short.
+      if (candidate.gain > kLeastGain &&
+          !any_stmt(s, [](const Stmt& in) { return in.role == Stmt::Role::share; }))
         std::for_each(std::next(candidates_.begin(), static_cast<ptrdiff_t>(outer_count)), candidates_.end(),
                       [](Candidate& c) { c.is_shadowed = true; });
       return trips * std::min(plain, candidates_.emplace_back(std::move(candidate)).cycles);
@@ -140,7 +142,7 @@ class Chooser {
     const int64_t least = plain_cycles < 20 ? 2 * kLeastTrips + 1 : kLeastTrips;
     if (trip_count(loop).value_or(least) < least) throw Refusal{"it has too few iterations"};
     const VarSet live = live_after(around.function.body, loop);
-    const SimpleLoop simple = simplify(loop, live, program_);
+    const SimpleLoop simple = simplify(loop, live, around.function, program_);
     Candidate c{&around.function, &loop, {}, known_.conditions_for(simple.loop), {}, {}, 0, 0, 0, 0};
     // In a short loop, most blocks would hold a border.
     c.recipe.guesses_borders = trip_count(loop).value_or(INT64_MAX) > 64;
@@ -154,6 +156,7 @@ class Chooser {
         if (in_order || c.plan.in_place.empty()) throw;
       }
     }
+    if (trial.has_guessed_rows) weigh_guess_of_rows(c, trial);
     c.size = size_of(trial.body);
     Width& width = c.recipe.width;
     width.registers = std::max(registers_for(c.plan, c.size), trial.has_guessed_rows ? 2 : 1);
@@ -173,6 +176,20 @@ class Chooser {
     c.site = {members_of(c.plan), results_of(c.plan), results_of(c.plan), rounding_condition(simple.loop)};
     c.site.changing.insert(c.plan.steady.begin(), c.plan.steady.end());
     return c;
+  }
+
+  // The guess fails where rows are short, so it has to gain much where they are not.
+  static void weigh_guess_of_rows(Candidate& c, Variant& guessing) {
+    try {
+      Variant dividing = write_variant(c.plan, c.conditions, {{}, c.recipe.guesses_borders, false});
+      // A plain loop that calls the C library is a dear one to fall back on.
+      const bool calls = any_expr(c.plan.head, [](const Expr& e) { return has_maths_kernel(e.operation); });
+      if (dividing.cycles > (calls ? 2 : 1.3) * guessing.cycles) return;
+      c.recipe.guesses_rows = false;
+      guessing = std::move(dividing);
+    } catch (const Refusal&) {
+      return;
+    }
   }
 
   bool build(Candidate& c, const Plan& plan, Recipe recipe, Site::Host host, size_t& left) {
@@ -229,13 +246,14 @@ class Chooser {
       // One register serves short runs, and there a row is likely to be short too.
       const bool is_first = c->site.variants.empty();
       if (is_promising(c) || wants_all)
-        build(*c, c->plan, {{}, c->recipe.guesses_borders, is_first}, Site::Host::any, left);
+        build(*c, c->plan, {{}, c->recipe.guesses_borders, is_first && c->recipe.guesses_rows},
+              Site::Host::any, left);
     }
     // These pay when the loops around or inside them turn out to be short.
     for (Candidate* c : order)
       if (!is_promising(c) && c->gain > 0.3) {
         if (c->is_shadowed && c->gain > kLeastGain) build_pair(*c, c->plan, c->recipe, left);
-        build(*c, c->plan, {{}, c->recipe.guesses_borders}, Site::Host::any, left);
+        build(*c, c->plan, {{}, c->recipe.guesses_borders, c->recipe.guesses_rows}, Site::Host::any, left);
       }
   }
 
@@ -250,6 +268,7 @@ class Chooser {
     const std::string_view how =
         !c.plan.tail.body.empty()
             ? "partly in vectors, with what each iteration hands to the next still in order"
+        : !c.plan.scans.empty()  ? "in vectors, as a scan"
         : c.tiles                ? "in vectors and tiles"
         : !c.plan.steady.empty() ? "in vectors, between the iterations that change its result"
                                  : "in vectors";

@@ -20,6 +20,12 @@ entry histograms [n] [m] (rows: [n][m]f64) =
      , first (hist f16.max 0 bins is (map f16.f64 xs))
      )
 
+-- Only two atomic updates, whose elements are fetched ahead.
+entry counts [n] [m] (rows: [n][m]f64) =
+  let xs = flatten rows
+  let is = map2 (\i x -> i % 50 + i64.f64 x) (iota (n * m)) xs
+  in (hist (+) 0 (2 * n * m) is (map i32.f64 xs), hist (+) 0 (2 * n * m) is xs)
+
 -- The loop that updates also starts a nested reduction, whose set-up has a line for ISPC only.
 entry row_sums [n] [m] (rows: [n][m]f64) =
   let outer (xs: [m]i32) = map (\x -> map (+ x) xs) xs

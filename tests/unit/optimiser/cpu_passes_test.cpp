@@ -76,6 +76,40 @@ TEST_CASE("a sum of reals keeps its order, while one of integers and a search do
             .says("between the iterations that change its result"));
 }
 
+TEST_CASE("integers are scanned in vectors, unless their own value decides the step", "[ir]") {
+  const auto scan = [](std::string_view step) {
+    return in_lanes(
+        fmt::format("float x = A[i]; bool flag = x < 0.0F; bool full = k > 9; int64_t y; {} B[i] = x * "
+                    "sitofp_i32_f32(y); k = y;",
+                    step));
+  };
+  CHECK(scan("y = add64(k, i);").says("as a scan"));
+  CHECK(scan("if (flag) { y = i; } else { y = smax64(i, k); }").says("as a scan"));
+  CHECK(!scan("if (full) { y = i; } else { y = add64(k, i); }").says("as a scan"));
+  CHECK(!scan("if (flag) { y = smin64(k, i); } else { y = add64(k, i); }").says("as a scan"));
+  CHECK(!scan("y = sub64(i, k);").says("as a scan"));
+  const Outcome count = in_lanes("float x = A[i]; bool f = x < 0.0F; if (f) { k = add64(k, 1); }");
+  CHECK((count.remark.starts_with("in vectors (") && !count.has("_before_")));
+}
+
+TEST_CASE("lanes get their own blocks, unless an iteration hands one to the next", "[ir]") {
+  const auto steps = [](std::string_view before, std::string_view inside) {
+    return after(build_variants, fmt::format(R"(struct memblock old; struct memblock young; {}
+        for (int64_t i = 0; i < n; i++) {{ {}
+          for (int64_t j = 0; j < m; j++) {{
+            if (memblock_alloc(ctx, &young, m, "")) {{ goto cleanup; }}
+            float x = ((float *) old.mem)[0]; ((float *) young.mem)[0] = 1.0F / x;
+            if (memblock_set(ctx, &old, &young, "") != 0) return 1;
+          }}
+          float y = ((float *) old.mem)[0]; B[i] = y; }})",
+                                             before, inside));
+  };
+  constexpr std::string_view kStart = R"(if (memblock_set(ctx, &old, &a, "") != 0) return 1;)";
+  CHECK(steps("", kStart).has("futhark_rt_glue_lane_bytes"));
+  CHECK(steps(kStart, "").says("hands arrays on"));
+  CHECK(steps("", "").says("hands arrays on"));
+}
+
 TEST_CASE("iterations that may meet in memory stay in order", "[ir]") {
   CHECK(in_lanes("float x = B[i - 1] * 3.0F; B[i] = x;").says("may touch the same elements"));
   CHECK(in_lanes("float x = B[i + m] * 3.0F; B[i] = x;").has("futhark_rt_glue_apart"));

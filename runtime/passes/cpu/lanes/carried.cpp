@@ -32,15 +32,18 @@ VarSet reach_of(const std::vector<Stmt>& body, VarSet start) {
   return start;
 }
 
-// Whether the variable may end an iteration with the value that it began it with.
+// Whether the variable may end an iteration with the value that it began it with. A count changes too often.
 bool may_keep_its_value(const std::vector<Stmt>& body, const Var& variable) {
   VarSet holders{variable};
   bool keeps = false;
+  bool counts = false;
   for (const Stmt& top : body) {
     each_stmt(top, [&](const Stmt& s) {
       if (!s.defined() || !s.value) return;
       const Op op = s.value->op();
       const auto holds = [&](const Expr& e) { return e.variable && holders.contains(e.variable); };
+      counts |= (op == Op::add || op == Op::sub) && is_integer(variable->type.value()) &&
+                std::any_of(s.value->operands.begin(), s.value->operands.end(), holds);
       const bool chooses = op == Op::min || op == Op::max || op == Op::logical_and || op == Op::logical_or;
       if (!holds(*s.value) &&
           !(chooses && std::any_of(s.value->operands.begin(), s.value->operands.end(), holds)))
@@ -49,7 +52,7 @@ bool may_keep_its_value(const std::vector<Stmt>& body, const Var& variable) {
       keeps |= s.defined() == variable;
     });
   }
-  return keeps;
+  return keeps && !counts;
 }
 
 }  // namespace

@@ -64,7 +64,19 @@ Value to_real(Writer& w, const Value& v, Scalar to) {
   }
   const bool is_small = v.varies() ? v.lane_bytes == 4 || (is_signed(v.type) && !v.narrow.empty())
                                    : step_of(v) || is_signed(v.type);
-  if (!is_small) return w.by_lanes(to, {v}, [](std::vector<Expr> in) { return in[0]; });
+  if (!is_small && (bytes_of(v.type) != 8 || to == Scalar::f16))
+    return w.by_lanes(to, {v}, [](std::vector<Expr> in) { return in[0]; });
+  if (!is_small) {
+    const Value all = w.spread(v);
+    const Expr has_sign = integer(is_signed(v.type) ? 1 : 0);
+    w.charge(2 * static_cast<double>(all.parts.size()));
+    const Value doubles = w.vector(Scalar::f64, 8, [&](size_t i) {
+      return w.helper(
+          "real_i64",
+          {bytes == 8 ? all.parts[i] : w.helper("sticky_i64", {all.parts[i], has_sign}), has_sign});
+    });
+    return between_reals(w, doubles, to);
+  }
   const std::vector<Expr> small = as_narrow(w, v);
   return w.vector(to, bytes, [&](size_t i) {
     return bytes == 4 ? w.helper("real_i32", {small[i]}) : w.helper("widen_to_real", {w.half(small, i)});

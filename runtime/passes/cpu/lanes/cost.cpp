@@ -23,6 +23,7 @@ double scalar_cycles(const Expr& e) {
     case Op::min:
     case Op::max: return is_on_reals ? 6 : 0.5;
     case Op::truncate: return 2;
+    case Op::atomic: return kAtomicCycles;
     case Op::sqrt:
     case Op::rsqrt:
     case Op::floor:
@@ -30,6 +31,7 @@ double scalar_cycles(const Expr& e) {
     case Op::round:
     case Op::fma:
     case Op::count_ones:
+    case Op::power:
     case Op::exact: return 6;
     default: return is_on_reals ? 0.5 : 0.3;
   }
@@ -64,6 +66,11 @@ double latency_of(const Stmt& loop) {
 }
 
 double likely_trips(const Stmt& loop) {
+  // A second attempt at an atomic update is rare.
+  if (loop.kind == Stmt::Kind::repeated &&
+      std::any_of(loop.body[0].body.begin(), loop.body[0].body.end(),
+                  [](const Stmt& s) { return s.role == Stmt::Role::atomic; }))
+    return 1;
   return static_cast<double>(
       std::max<int64_t>(trip_count(loop).value_or(loop.kind == Stmt::Kind::counted ? 64 : 16), 1));
 }

@@ -6,6 +6,8 @@
 
 namespace futhark_rt::passes::cpu {
 
+inline constexpr double kAtomicCycles = 20;
+
 // Of the one operation, without its operands.
 double scalar_cycles(const ir::Expr& e);
 // Of the statement's own expressions.

@@ -75,6 +75,14 @@ Value gather(Writer& w, const Place& place) {
 
 }  // namespace
 
+Expr address_of(const Place& place) { return binary("+", elements(place), place.index.first); }
+
+void fetch_ahead(Writer& w, const Place& place) {
+  w.each_lane({place.index}, [&](const Var&, std::vector<Expr> in) {
+    w.add(quote("futhark_rt_glue_fetch($0, $1, $2);", {place.memory, in[0], integer(bytes_of(place.type))}));
+  });
+}
+
 Value load_from(Writer& w, const Place& given) {
   const Place place = interleaved(w, given);
   if (place.index.is_uniform()) return w.scalar(place.type, element(place, place.index.first));

@@ -270,10 +270,22 @@ class Applier {
         return w_.blend(compare(Op::lt, w_.spread(in[0]), constant(type, 0)),
                         zip("-", constant(type, 0), in[0], wraps), in[0]);
       case Op::count_ones: return count_ones(in[0]);
+      case Op::power: return power(in[0], in[1]);
       case Op::bits:
         return bytes_of(type) >= 4 ? std::optional(reinterpret(w_, in[0], operation.result)) : std::nullopt;
       default: return std::nullopt;
     }
+  }
+
+  std::optional<Value> power(const Value& base, const Value& exponent) {
+    const int64_t known = exponent.is_uniform() ? constant_of(exponent.first).value_or(0) : 0;
+    if (known < 1 || known > 64) return std::nullopt;
+    Value result = w_.spread(base);
+    for (int bit = static_cast<int>(std::bit_width(static_cast<uint64_t>(known))) - 2; bit >= 0; --bit) {
+      result = zip("*", result, result, unsigned_kind(base.type));
+      if ((known >> bit & 1) != 0) result = zip("*", result, base, unsigned_kind(base.type));
+    }
+    return wrapped(w_, result);
   }
 
   Value count_ones(const Value& v) {
@@ -372,7 +384,8 @@ Value apply(Writer& w, const Expr& e, std::vector<Value> operands, bool guesses)
     if (is_linear) return apply_to_linear(w, operation, in, guesses);
     if (is_real(operation.operands) || is_real(operation.result)) return std::nullopt;
     // No block may need it, so it must not overflow or trap.
-    if (operation.op >= Op::add && operation.op <= Op::mul && bytes_of(operation.operands) >= 4)
+    if (operation.op >= Op::add && operation.op <= Op::mul && bytes_of(operation.operands) >= 4 &&
+        e.text != "futhark_rt_glue_product")
       return wrapping_sum_or_product(w, operation.op, in[0], in[1]);
     const bool is_safe = operation.op == Op::min || operation.op == Op::max ||
                          (operation.op >= Op::bit_and && operation.op <= Op::complement);

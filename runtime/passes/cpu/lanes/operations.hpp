@@ -30,6 +30,11 @@ Value wrapping_sum_or_product(Writer& w, ir::Op op, const Value& a, const Value&
 // The value of the last lane. Gives up if the lanes wrap round in `type`.
 ir::Expr last_lane(Writer& w, const Value& v, ir::Scalar type);
 
+// ---- prefix.cpp. Each lane gets `op` of all the operands before it, back to the last that `keeps` nothing.
+// `carry` is a register with what the earlier blocks leave in each lane, and becomes that for the next. ----
+Value scan_lanes(Writer& w, ir::Op op, const std::optional<Value>& keeps, const Value& operand,
+                 ir::Expr& carry);
+
 // ---- memory.cpp. With `is_own`, each lane has a copy of the memory, interleaved with the others'. ----
 struct Place {
   ir::Expr memory;  // an unsigned char *
@@ -38,6 +43,10 @@ struct Place {
   bool is_own = false;
 };
 Value load_from(Writer& w, const Place& place);
+// Of a place whose index is uniform.
+ir::Expr address_of(const Place& place);
+// Has the processor fetch all the lanes' elements at once, to be written. They need not exist.
+void fetch_ahead(Writer& w, const Place& place);
 // The value has the place's type. This never gives up.
 void store_to(Writer& w, const Place& place, const Value& v);
 

@@ -9,7 +9,10 @@
 #include "ir/usage.hpp"
 #include "ir/walk.hpp"
 #include "passes/cpu/lanes/carried.hpp"
+#include "passes/cpu/lanes/order.hpp"
+#include "passes/cpu/lanes/outside.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
+#include "passes/cpu/lanes/scans.hpp"
 #include "passes/cpu/lanes/separation.hpp"
 
 namespace futhark_rt::passes::cpu {
@@ -17,50 +20,16 @@ namespace {
 
 using namespace ir;
 
-// What the function does with its memory outside one loop.
-struct MemoryOutside {
-  MemoryOutside(const Function& function, const Stmt& loop) : loop_(loop) {
-    touched.insert(function.parameters.begin(), function.parameters.end());
-    walk(function.body);
-  }
-
-  VarMap<Expr> allocated;  // once, before the loop, in a block that holds it
-  VarSet touched;          // in any other way than to be allocated and released
-
- private:
-  // Returns whether the loop is in it.
-  bool walk(const Stmt& s) {
-    if (&s == &loop_) return true;
-    if (s.role == Stmt::Role::release || (s.kind == Stmt::Kind::assign && s.target->text == ".references"))
-      return false;
-    if (s.role == Stmt::Role::allocate) {
-      const Var memory = allocation_in(s)->memory;
-      if (!seen_.insert(memory).second) touched.insert(memory);
-      return false;
-    }
-    if (s.variable && s.value && s.value->text != "NULL") touched.insert(s.variable);
-    each_own_expr(s, [&](const Expr& e) {
-      if (e.variable && e.variable->type.is_memory()) touched.insert(e.variable);
-    });
-    bool holds_loop = false;
-    for (size_t i = 0; i < s.body.size(); ++i) {
-      if (!walk(s.body[i])) continue;
-      holds_loop = true;
-      for (size_t before = 0; before < i && s.kind == Stmt::Kind::block; ++before)
-        if (s.body[before].role == Stmt::Role::allocate)
-          allocated.emplace(allocation_in(s.body[before])->memory, allocation_in(s.body[before])->bytes);
-    }
-    return holds_loop;
-  }
-
-  const Stmt& loop_;
-  VarSet seen_;
-};
-
 class Planner {
  public:
   Planner(const SimpleLoop& simple, const Stmt& original, const Surroundings& around, bool in_order)
-      : loop_(simple.loop), outside_(around.function, original), around_(around), in_order_(in_order) {
+      : loop_(simple.loop),
+        outside_(memory_outside(around.function, original)),
+        around_(around),
+        in_order_(in_order),
+        fresh_(simple.fresh) {
+    if (may_start_anywhere(around.function, original, loop_.body[0]))
+      for (const auto& [memory, bytes] : outside_.allocated) fresh_.insert(memory);
     plan_.counter = loop_.variable;
     plan_.constants = simple.constants;
   }
@@ -70,7 +39,10 @@ class Planner {
     const Footprint footprint =
         footprint_of(loop_, Indices(around_.definitions, around_.changing), outside_.allocated);
     for (const Access& access : footprint.accesses) accesses_[access.memory].push_back(&access);
-    for (const auto& [memory, accesses] : accesses_) sort_memory(memory, accesses, footprint);
+    plan_.in_place = updated_atomically(loop_);
+    serial_.insert(plan_.in_place.begin(), plan_.in_place.end());
+    for (const auto& [memory, accesses] : accesses_)
+      if (!plan_.in_place.contains(memory)) sort_memory(memory, accesses, footprint);
     split_body();
     note_inputs();
     return std::move(plan_);
@@ -100,6 +72,7 @@ class Planner {
     }
     plan_.steady = steady_among(body(), plan_.carried);
     std::erase_if(plan_.carried, [&](const Var& variable) { return plan_.steady.contains(variable); });
+    if (with_folds) take_scans(loop_.body[0], plan_);
     serial_ = plan_.carried;
   }
 
@@ -108,15 +81,16 @@ class Planner {
     const auto all = [&](const auto& test) { return std::all_of(accesses.begin(), accesses.end(), test); };
     if (all([](const Access* a) { return !a->is_store; })) return;
     const bool is_covered = all([](const Access* a) { return a->is_store || a->is_covered; });
+    const bool is_fresh = fresh_.contains(memory);
     const bool is_own = all([&](const Access* a) {
-      return a->bytes == accesses[0]->bytes && !(a->index && a->index->has(plan_.counter));
+      const bool may_be_covered = a->is_store || a->is_covered || !a->margins.empty();
+      return a->bytes == accesses[0]->bytes &&
+             (is_fresh || (may_be_covered && !(a->index && a->index->has(plan_.counter))));
     });
-    const bool may_be_covered =
-        all([](const Access* a) { return a->is_store || a->is_covered || !a->margins.empty(); });
-    if (may_be_covered && is_own && !outside_.touched.contains(memory) && footprint.sizes.contains(memory)) {
+    if (is_own && !outside_.touched.contains(memory) && footprint.sizes.contains(memory)) {
       for (const Access* access : accesses)
         for (const Polynomial& margin : access->margins)
-          plan_.separation.push_back(binary(">=", margin.expr(), integer(0, Scalar::i64)));
+          if (!is_fresh) plan_.separation.push_back(binary(">=", margin.expr(), integer(0, Scalar::i64)));
       plan_.scratch.emplace(memory, footprint.sizes.at(memory).expr());
       return;
     }
@@ -134,40 +108,11 @@ class Planner {
   }
 
   void split_body() {
-    std::vector<Usage> usages;
-    for (const Stmt& s : body()) usages.push_back(s.role == Stmt::Role::allocate ? Usage() : Usage(s));
-    std::vector<bool> is_serial(usages.size());
-    for (bool changed = true; changed;) {
-      changed = false;
-      Usage earlier;  // the serial statements so far
-      for (size_t i = 0; i < usages.size(); ++i) {
-        const Usage& usage = usages[i];
-        // The head runs first, so it must not hold what has to follow a statement of the tail.
-        const bool must_follow =
-            intersect(usage.assigned, earlier.read) || intersect(usage.stored, earlier.loaded) ||
-            intersect(usage.stored, earlier.stored) || intersect(usage.loaded, earlier.stored) ||
-            (earlier.may_fail && may_trap(body()[i], usage));
-        const bool touches = intersect(usage.read, serial_) || intersect(usage.assigned, serial_) ||
-                             intersect(usage.declared, serial_) || intersect(usage.loaded, serial_) ||
-                             intersect(usage.stored, serial_);
-        if (!is_serial[i] && (must_follow || touches)) {
-          is_serial[i] = changed = true;
-          serial_.insert(usage.assigned.begin(), usage.assigned.end());
-          serial_.insert(usage.declared.begin(), usage.declared.end());
-        }
-        if (is_serial[i]) earlier.add(body()[i]);
-      }
-    }
+    const std::vector<bool> is_serial = those_that_wait(body(), serial_);
     if (intersect(serial_, plan_.steady)) throw Refusal{"each iteration needs the result of the one before"};
     plan_.head = plan_.tail = block({});
-    for (size_t i = 0; i < usages.size(); ++i)
+    for (size_t i = 0; i < is_serial.size(); ++i)
       (is_serial[i] ? plan_.tail : plan_.head).body.push_back(std::move(body()[i]));
-  }
-
-  static bool may_trap(const Stmt& s, const Usage& usage) {
-    return !usage.loaded.empty() || !usage.stored.empty() ||
-           any_stmt(s, [](const Stmt& inner) { return inner.is_loop(); }) ||
-           any_expr(s, [](const Expr& e) { return e.operation.can_trap(); });
   }
 
   void note_inputs() {
@@ -209,6 +154,7 @@ class Planner {
   MemoryOutside outside_;
   const Surroundings& around_;
   bool in_order_;
+  VarSet fresh_;  // memory in which no iteration finds anything from another, unless it is touched outside
   Plan plan_;
   VarMap<std::vector<const Access*>> accesses_;
   VarMap<std::vector<Expr>> conditions_;
@@ -225,9 +171,9 @@ Surroundings::Surroundings(const Function& of)
 Plan plan_lanes(const SimpleLoop& simple, const Stmt& original, const VarSet& live,
                 const Surroundings& around, bool in_order) {
   try {
-    // The tail can give up in the middle of a block, when a fold has taken all of it.
+    // The tail can give up in the middle of a block, when a fold or a scan has taken all of it.
     Plan plan = Planner(simple, original, around, in_order).run(live, true);
-    return plan.tail.body.empty() || plan.folds.empty()
+    return plan.tail.body.empty() || (plan.folds.empty() && plan.scans.empty())
                ? plan
                : Planner(simple, original, around, in_order).run(live, false);
   } catch (const std::length_error&) {

@@ -10,6 +10,7 @@
 //
 // A variant that meets a failed check, or a case that C leaves open, gives the block up, and the plain loop
 // does it again. That is right only until something that the block read has been overwritten: see `in_place`.
+// The tail may note what it overwrites, and put that back.
 #pragma once
 
 #include "ir/indices.hpp"
@@ -33,6 +34,17 @@ struct Plan {
     ir::Expr step;  // the operation, whose first operand is the variable
   };
 
+  // One that gathers them likewise, but whose value each iteration may use, or replace by one of its own.
+  // The head calls kName with its number, whether the old value is kept, and the operand. That gives the
+  // variable's value at the start of each iteration.
+  struct Scan {
+    static constexpr std::string_view kName = "scan";
+
+    ir::Var variable;
+    ir::Op op;
+    ir::Scalar type;  // of the operation
+  };
+
   // The lanes are columns, and the head does all the rows from `first` to `end`: see tiles.hpp.
   struct Tiling {
     static constexpr int kLeastRows = 16;
@@ -49,6 +61,7 @@ struct Plan {
   ir::Stmt head;  // a block
   ir::Stmt tail;  // likewise
   std::vector<Fold> folds;
+  std::vector<Scan> scans;
 
   // The scalars from outside.
   ir::VarSet inputs;   // only read, or memory

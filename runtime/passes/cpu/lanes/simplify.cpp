@@ -8,6 +8,7 @@
 #include "ir/forms.hpp"
 #include "ir/usage.hpp"
 #include "ir/walk.hpp"
+#include "passes/cpu/lanes/buffers.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
 
 namespace futhark_rt::passes::cpu {
@@ -25,13 +26,33 @@ bool reads_constant(const Stmt& s) {
 
 void require_known_operations(const Expr& whole) {
   each_expr(whole, [](const Expr& e) {
-    if (e.op() == Op::atomic || e.type.is_volatile)
-      throw Refusal{"it updates memory that other threads share"};
+    if (e.op() == Op::atomic) throw Refusal{"it updates memory that other threads share"};
     if (e.kind == Expr::Kind::call) throw Refusal{fmt::format("it calls {}", e.text)};
     const bool is_place = e.kind == Expr::Kind::load && e.operands.size() == 2 && memory_of(e);
     if (e.type.is_memory() || (e.scalar() != Scalar::none && (e.kind != Expr::Kind::load || is_place)))
       return;
     throw Refusal{"it uses the state of the runtime"};
+  });
+}
+
+// RESULT = __atomic_...(&ELEMENT, values, addresses of variables, orders)
+void require_known_atomic(const Stmt& s) {
+  const std::vector<Expr>& given = s.value->operands;
+  if (s.kind != Stmt::Kind::assign || s.text != "=" || s.value->scalar() == Scalar::none ||
+      given[0].op() != Op::address || given[0].operands[0].kind != Expr::Kind::load)
+    throw Refusal{"it updates memory that other threads share"};
+  for (const Expr& e : given)
+    if (e.kind != Expr::Kind::symbol) require_known_operations(e.op() == Op::address ? e.operands[0] : e);
+}
+
+// A volatile load may be a first guess for an atomic update. Other volatile accesses are under locks.
+void require_no_locks(const Stmt& loop) {
+  const VarSet updated = updated_atomically(loop);
+  each_stmt(loop, [&](const Stmt& s) {
+    each_own_expr(s, [&](const Expr& e) {
+      const bool is_guess = s.kind != Stmt::Kind::store && memory_of(e) && updated.contains(memory_of(e));
+      if (e.type.is_volatile && !is_guess) throw Refusal{"it updates memory that other threads share"};
+    });
   });
 }
 
@@ -54,10 +75,8 @@ class Simplifier {
       case Stmt::Role::call: return expand(call_in(s), out);
       case Stmt::Role::copy: return append(as_loops(*copy_in(s)), out);
       case Stmt::Role::share:
-      case Stmt::Role::release: throw Refusal{"it hands arrays on from one step to the next"};
-      case Stmt::Role::allocate:
-        if (!allocation_in(s)->capacity) throw Refusal{"it allocates memory"};
-        return out.push_back(s);
+      case Stmt::Role::release:
+      case Stmt::Role::allocate: return out.push_back(s);
       default: break;
     }
     if (s.kind == Stmt::Kind::block) {
@@ -65,7 +84,17 @@ class Simplifier {
       return;
     }
     if (s.kind == Stmt::Kind::empty) return;
+    if (s.kind == Stmt::Kind::assign && s.target->text == ".references" && s.value->text == "NULL" &&
+        blocks_.contains(s.target->operands[0].variable))
+      return;
     if (s.kind == Stmt::Kind::assign && s.target->text == ".references") throw Refusal{"it allocates memory"};
+    if (s.kind == Stmt::Kind::declare && s.variable->type.is_block && !s.value) {
+      blocks_.insert(s.variable);
+      return out.push_back(s);
+    }
+    // Only a loop over arrays has the timing of a profile inside it.
+    if (s.variable && s.variable->name == "futhark_rt_began")
+      throw Refusal{"it hands arrays on from one step to the next"};
     if (reads_constant(s)) return constants.push_back(s);
     if (s.variable && s.variable->type.value() == Scalar::none) {
       // A callee's scratch memory, which its allocation will stand for.
@@ -74,8 +103,9 @@ class Simplifier {
       throw Refusal{s.variable->type.is_block ? "it allocates memory" : "it starts a parallel loop"};
     }
     Stmt copy{s.kind, s.role, s.line, 0, s.origin, s.text, s.variable, s.target, s.value, {}};
-    for (const auto* e : {&copy.value, &copy.target})
-      if (*e) require_known_operations(**e);
+    if (s.role == Stmt::Role::atomic) require_known_atomic(s);
+    if (s.value && s.role != Stmt::Role::atomic) require_known_operations(*s.value);
+    if (s.target) require_known_operations(*s.target);
     if (s.kind == Stmt::Kind::evaluate || s.kind >= Stmt::Kind::label)
       throw Refusal{"it has a statement of an unknown kind"};
     if (s.kind == Stmt::Kind::assign && (!s.defined() || s.target->scalar() == Scalar::none))
@@ -123,7 +153,8 @@ class Simplifier {
         renamed[parameter] = given.variable;
       } else if (parameter->type.value() != Scalar::none) {
         work.body.push_back(declare(parameter, given));
-      } else if (given.op() == Op::address && given.operands[0].scalar() != Scalar::none) {
+      } else if (given.op() == Op::address &&
+                 (given.operands[0].scalar() != Scalar::none || given.operands[0].type.is_block)) {
         results[parameter] = given.operands[0];
       } else {
         throw Refusal{"it calls a function that makes an array"};
@@ -137,6 +168,10 @@ class Simplifier {
       const Var pointer = s.kind == Stmt::Kind::store ? s.target->operands[0].variable : nullptr;
       if (pointer && results.contains(pointer)) s = assign(results.at(pointer), *s.value);
     });
+    rewrite_exprs(work, [&](Expr& e) {
+      const Var pointer = e.kind == Expr::Kind::load ? e.operands[0].variable : nullptr;
+      if (pointer && pointer->type.is_block && results.contains(pointer)) e = results.at(pointer);
+    });
     rename_variables(work, renamed, suffix);
     append(work, out);
     active_.erase(callee);
@@ -144,18 +179,27 @@ class Simplifier {
 
   const Program& program_;
   std::set<const Function*> active_;
+  VarSet blocks_;  // that it declares
   size_t size_ = 0;
   int names_ = 0;
 };
 
 }  // namespace
 
+VarSet updated_atomically(const Stmt& s) {
+  VarSet updated;
+  each_expr(s, [&](const Expr& e) {
+    if (e.op() == Op::atomic) updated.insert(memory_of(e.operands[0]));
+  });
+  return updated;
+}
+
 void remove_unused(Stmt& loop, VarSet needed) {
   const auto note = [&](const Expr& e) {
     if (e.variable) needed.insert(e.variable);
   };
   const auto is_definition = [](const Stmt& s) {
-    return s.kind == Stmt::Kind::declare || s.kind == Stmt::Kind::assign;
+    return (s.kind == Stmt::Kind::declare || s.kind == Stmt::Kind::assign) && s.role != Stmt::Role::atomic;
   };
   std::vector<const Stmt*> all;
   each_stmt(loop, [&](const Stmt& s) { all.push_back(&s); });
@@ -173,10 +217,12 @@ void remove_unused(Stmt& loop, VarSet needed) {
   });
 }
 
-SimpleLoop simplify(const Stmt& loop, const VarSet& live, const Program& program) {
+SimpleLoop simplify(const Stmt& loop, const VarSet& live, const Function& function, const Program& program) {
   Simplifier simplifier(program);
   Stmt simple = counted(loop.variable, *loop.value, *loop.target, simplifier.body_of(loop.body[0]));
   simple.line = loop.line;
+  require_no_locks(simple);
+  VarSet fresh = place_buffers(simple.body[0], function, loop);
   remove_unused(simple, live);
   each_stmt(simple, [](const Stmt& s) {
     if (s.kind != Stmt::Kind::counted) return;
@@ -186,7 +232,7 @@ SimpleLoop simplify(const Stmt& loop, const VarSet& live, const Program& program
         bound.has_symbols || !is_integer(s.variable->type.value()) || !is_integer(s.target->scalar()))
       throw Refusal{"the number of iterations can change while it runs"};
   });
-  return {std::move(simple), std::move(simplifier.constants)};
+  return {std::move(simple), std::move(simplifier.constants), std::move(fresh)};
 }
 
 void rename_variables(Stmt& stmt, VarMap<Var>& renamed, std::string_view suffix) {

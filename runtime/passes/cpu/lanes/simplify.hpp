@@ -9,10 +9,15 @@ namespace futhark_rt::passes::cpu {
 struct SimpleLoop {
   ir::Stmt loop;
   std::vector<ir::Stmt> constants;  // declarations from `ctx->constants`, which a callee made
+  ir::VarSet fresh;                 // the memory that stands for its allocations: see buffers.hpp
 };
 
 // `live` are the variables that it assigns and later code reads. Throws Refusal.
-SimpleLoop simplify(const ir::Stmt& loop, const ir::VarSet& live, const Program& program);
+SimpleLoop simplify(const ir::Stmt& loop, const ir::VarSet& live, const ir::Function& function,
+                    const Program& program);
+
+// The memory, in a simplified statement.
+ir::VarSet updated_atomically(const ir::Stmt& s);
 
 // Drops the definitions of variables that are neither `needed` nor used.
 void remove_unused(ir::Stmt& loop, ir::VarSet needed);

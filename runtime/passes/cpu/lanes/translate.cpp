@@ -1,6 +1,7 @@
 #include "passes/cpu/lanes/translate.hpp"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "ir/build.hpp"
@@ -164,6 +165,14 @@ Value Translator::evaluate(const Expr& e) {
   if (e.variable) return value_of(e.variable);
   if (e.kind == Expr::Kind::constant || constant_of(e)) return Writer::from_start(uniform(e.scalar(), e));
   if (e.kind == Expr::Kind::load) return load_from(w_, place_of(e));
+  if (e.op() == Op::atomic) return update_atomically(e);
+  if (e.is_call_of(Plan::Scan::kName)) {
+    const auto number = static_cast<size_t>(*constant_of(e.operands[0]));
+    const Plan::Scan& scan = plan_.scans[number];
+    const std::optional<Value> keeps =
+        constant_of(e.operands[1]) == 1 ? std::nullopt : std::optional(evaluate(e.operands[1]));
+    return scan_lanes(w_, scan.op, keeps, convert(w_, evaluate(e.operands[2]), scan.type), carries[number]);
+  }
   const bool is_lazy = e.kind == Expr::Kind::select || e.op() == Op::logical_and || e.op() == Op::logical_or;
   std::vector<Value> operands;
   for (const Expr& operand : e.operands) {
@@ -194,8 +203,57 @@ void Translator::store(const Stmt& s) {
     waiting_.emplace_back(std::move(place), snapshot(v));
     return;
   }
+  const bool overwrites = plan_.in_place.contains(memory_of(*s.target));
+  const bool is_noted = overwrites && lane_ && can_undo;
+  if (is_noted) {
+    w_.give_up_if(quote_expr("noted == FUTHARK_RT_GLUE_MOST_NOTES"));
+    w_.add(quote("futhark_rt_glue_note(undo, &noted, $0, $1);",
+                 {address_of(place), integer(bytes_of(place.type))}));
+    w_.charge(1.5);
+  }
   store_to(w_, place, v);
-  w_.has_overwritten |= plan_.in_place.contains(memory_of(*s.target));
+  w_.has_overwritten |= overwrites && !is_noted;
+}
+
+// In the tail. The threads take turns as they come, so stock leaves the bits of a NaN open too.
+Value Translator::update_atomically(const Expr& e) {
+  const Expr& element = e.operands[0].operands[0];
+  std::vector<Expr> given{address_of(place_of(element))};
+  for (const Expr& operand : std::span(e.operands).subspan(1)) {
+    if (operand.kind == Expr::Kind::symbol) {
+      given.push_back(operand);
+    } else if (operand.op() == Op::address) {
+      const auto held = operand.operands[0].variable ? held_.find(operand.operands[0].variable) : held_.end();
+      if (held == held_.end()) throw Refusal{"it updates memory that other threads share"};
+      held->second.latest.reset();
+      given.push_back(unary("&", held->second.value.first));
+    } else if (operand.op() == Op::bits) {
+      given.push_back(call(operand.text, {evaluate(operand.operands[0]).first}));
+    } else {
+      given.push_back(evaluate(operand).first);
+    }
+  }
+  w_.charge(fetched_.contains(memory_of(element)) ? kAtomicCycles / 4 : kAtomicCycles);
+  w_.has_overwritten = true;
+  return w_.scalar(e.scalar(), call(e.text, std::move(given)));
+}
+
+// An atomic update waits for its cache line, and all that follows waits with it.
+void Translator::fetch_for_atomics(const Usage& tail) {
+  each_expr(plan_.tail, [&](const Expr& e) {
+    if (e.op() != Op::atomic) return;
+    const Expr& element = e.operands[0].operands[0];
+    const Usage index(element.operands[1]);
+    const bool is_known = index.loaded.empty() && !intersect(index.read, tail.assigned) &&
+                          !intersect(index.read, tail.declared) &&
+                          !any_expr(element.operands[1], [](const Expr& part) {
+                            return part.operation.can_trap() || part.operation.open_case() != OpenCase::none;
+                          });
+    const bool varies =
+        is_known && std::any_of(index.read.begin(), index.read.end(),
+                                [&](const Var& variable) { return value_of(variable).varies(); });
+    if (varies && fetched_.insert(memory_of(element)).second) fetch_ahead(w_, place_of(element));
+  });
 }
 
 void Translator::masked(const Value& condition, const Stmt& body) {
@@ -399,8 +457,9 @@ void Translator::finish_head() {
 }
 
 void Translator::enter_tail(const Var& lane) {
-  lane_ = lane;
   const Usage usage(plan_.tail);
+  fetch_for_atomics(usage);
+  lane_ = lane;
   for (const Var& variable : usage.read) {
     if (usage.assigned.contains(variable) || usage.declared.contains(variable)) continue;
     const Value in_lane = w_.in_lane(value_of(variable), lane);

@@ -1,6 +1,7 @@
 // Turns the statements of a plain loop into those of a block of lanes, with branches and loops under masks.
 #pragma once
 
+#include "ir/usage.hpp"
 #include "passes/cpu/lanes/operations.hpp"
 #include "passes/cpu/lanes/plan.hpp"
 
@@ -40,9 +41,14 @@ class Translator {
   void translate(const ir::Stmt& s);
   Value evaluate(const ir::Expr& e);
 
+  // A register for each of the plan's scans, all of whose lanes hold its variable. The head moves them on.
+  std::vector<ir::Expr> carries;
+
   // Whether to guess that comparisons of indices come out the same throughout a block, where no check needs
   // it.
   bool guesses_borders = true;
+  // Whether the tail notes what it overwrites in `undo`, and counts that in `noted`.
+  bool can_undo = false;
 
  private:
   struct Held {
@@ -62,6 +68,8 @@ class Translator {
   Value snapshot(const Value& v);
   Place place_of(const ir::Expr& load);
   void store(const ir::Stmt& s);
+  Value update_atomically(const ir::Expr& e);
+  void fetch_for_atomics(const ir::Usage& tail);
   void branch(const ir::Stmt& s);
   void masked(const Value& condition, const ir::Stmt& body);
   void loop(const ir::Stmt& s);
@@ -74,6 +82,7 @@ class Translator {
   ir::VarSet sole_;     // set just once
   ir::VarSet checked_;  // the conditions that checks are made of
   ir::VarSet own_;
+  ir::VarSet fetched_;     // the memory whose elements the tail will find in the cache
   ir::VarMap<int> reads_;  // how many, of the variables that the plan declares
   ir::VarMap<Value> values_;
   ir::VarMap<Held> held_;

@@ -6,6 +6,7 @@
 #include "ir/parse.hpp"
 #include "ir/usage.hpp"
 #include "ir/walk.hpp"
+#include "passes/cpu/lanes/refusal.hpp"
 #include "passes/cpu/lanes/translate.hpp"
 
 namespace futhark_rt::passes::cpu {
@@ -31,13 +32,14 @@ class VariantWriter {
     w_.mask_bytes = mask_bytes_for(plan);
     w_.avoids_guesses = !recipe.guesses_rows;
     translator_.guesses_borders = recipe.guesses_borders;
+    translator_.can_undo = recipe.can_undo;
   }
 
   Variant write(const std::vector<Expr>& conditions) {
     Stmt body = w_.collect([&] {
       read_variables();
       require(plan_.aliasing);
-      require(conditions);
+      require_once(conditions);
       w_.add(w_.collect([&] {
         w_.add(declare(new_variable("width", "const int64_t"),
                        plan_.tiling ? integer(Plan::Tiling::kMostRows) : w_.lanes()));
@@ -65,6 +67,16 @@ class VariantWriter {
 
   void require(const std::vector<Expr>& conditions) {
     for (const Expr& condition : conditions) w_.add(quote("if (!$0) return;", {in_variant(condition)}));
+  }
+
+  // These are of constants, and may call the C library.
+  void require_once(const std::vector<Expr>& conditions) {
+    if (conditions.empty()) return;
+    w_.add(declare(new_variable("is_checked", "static bool")));
+    w_.add(
+        quote("if (!__atomic_load_n(&is_checked, __ATOMIC_RELAXED)) { @0 __atomic_store_n(&is_checked, true, "
+              "__ATOMIC_RELAXED); }",
+              {}, {w_.collect([&] { require(conditions); })}));
   }
 
   void read(const Var& variable, Expr from) {
@@ -134,6 +146,11 @@ class VariantWriter {
           w_.spread(counts_each_once(fold) ? uniform(start.type, integer(0, start.type)) : start);
       totals_.push_back(w_.vector(all.type, all.lane_bytes, [&](size_t i) { return all.parts[i]; }));
     }
+    for (const Plan::Scan& scan : plan_.scans) {
+      const Value all = w_.spread(convert(w_, translator_.value_of(scan.variable), scan.type), 4);
+      carries_.push_back(w_.keep(w_.name(Writer::kind(all)) + "_t", all.parts[0]));
+    }
+    translator_.carries = carries_;
   }
 
   void write_head() {
@@ -158,6 +175,7 @@ class VariantWriter {
       if (is_real(operands.back().type)) w_.give_up_if_any(is_open(operands.back()));
     }
     translator_.finish_head();
+    for (size_t k = 0; k < carries_.size(); ++k) w_.add(assign(carries_[k], translator_.carries[k]));
     for (size_t k = 0; k < operands.size(); ++k) {
       const Value total = combine(plan_.folds[k], totals_[k], operands[k]);
       for (size_t i = 0; i < total.parts.size(); ++i) w_.add(assign(totals_[k].parts[i], total.parts[i]));
@@ -180,13 +198,17 @@ class VariantWriter {
     w_.is_reached.reset();
     w_.is_for_one_lane = true;
     w_.leave = [&, before = w_.leave](const Expr& regular) {
-      return w_.is_ahead()
-                 ? before(regular)
-                 : quote("{ blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)});
+      if (w_.is_ahead()) return before(regular);
+      return quote("{ @0 blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)},
+                   {recipe_.can_undo ? quote("futhark_rt_glue_undo(undo, noted);") : Stmt()});
     };
     Stmt work;
     w_.weighted(recipe_.width.lanes(), [&] {
       work = w_.collect([&] {
+        if (recipe_.can_undo) {
+          w_.add(declare(new_variable("undo", "futhark_rt_glue_notes_t")));
+          w_.add(declare(new_variable("noted", "int"), integer(0)));
+        }
         const Usage usage(plan_.tail);
         for (const Var& variable : plan_.locals)
           if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
@@ -203,14 +225,28 @@ class VariantWriter {
                    std::move(work)));
   }
 
-  // Whether a block may overlap the one before. Its tail then skips the lanes that are done.
+  // Whether the head may store to an element more than once, so that giving up can leave a value half made.
+  bool stores_twice() const {
+    VarSet stored;
+    const auto is_shared = [&](const Var& memory) { return !plan_.scratch.contains(memory); };
+    return any_stmt(plan_.head, [&](const Stmt& s) {
+      if (s.kind == Stmt::Kind::store)
+        return is_shared(memory_of(*s.target)) && !stored.insert(memory_of(*s.target)).second;
+      const VarSet inside = s.is_loop() ? Usage(s).stored : VarSet();
+      return std::any_of(inside.begin(), inside.end(), is_shared);
+    });
+  }
+
+  // Whether a block may overlap the one before. Its tail then skips the lanes that are done, which the plain
+  // loop could not.
   bool repeats() const {
+    if (!plan_.tail.body.empty() && stores_twice()) return false;
     const Usage head(plan_.head);
     const Usage tail(plan_.tail);
     VarSet touched = head.loaded;
     touched.insert(head.stored.begin(), head.stored.end());
     std::erase_if(touched, [&](const Var& memory) { return plan_.scratch.contains(memory); });
-    return !intersect(touched, plan_.in_place) && !intersect(touched, tail.stored) &&
+    return !intersect(touched, plan_.in_place) && !intersect(touched, tail.stored) && plan_.scans.empty() &&
            std::none_of(plan_.folds.begin(), plan_.folds.end(), counts_each_once);
   }
 
@@ -244,8 +280,9 @@ class VariantWriter {
     });
     for (Stmt& s : w_.take_ahead()) w_.add(std::move(s));
     w_.add(quote(R"(again: while (blocks.at <= blocks.limit - width) { @0 blocks.at += width; }
-                    irregular: if (futhark_rt_glue_realign(&blocks, $1, width, $0, regular)) goto again;)",
-                 {literal(repeats() ? "true" : "false"), run}, {work}));
+                    irregular: if (futhark_rt_glue_realign(&blocks, $1, width, $0, $2, regular)) goto again;)",
+                 {literal(repeats() ? "true" : "false"), run, literal(stores_twice() ? "true" : "false")},
+                 {work}));
   }
 
   void finish() {
@@ -257,6 +294,8 @@ class VariantWriter {
                         .first));
       });
     }
+    for (size_t k = 0; k < carries_.size(); ++k)
+      w_.add(quote("$0 = $1[0];", {use(copies_.at(plan_.scans[k].variable)), carries_[k]}));
     for (const Var& variable : results_of(plan_))
       w_.add(assign(member_for(variable), use(copies_.at(variable))));
     if (scratch_) w_.add(evaluate(call("free", {*scratch_})));
@@ -268,6 +307,7 @@ class VariantWriter {
   Translator translator_;
   VarMap<Var> copies_;
   std::vector<Value> totals_;  // of each fold, lane by lane
+  std::vector<Expr> carries_;  // of each scan
   std::optional<Expr> scratch_;
 };
 
@@ -276,6 +316,7 @@ class VariantWriter {
 VarSet results_of(const Plan& plan) {
   VarSet results = plan.carried;
   for (const Plan::Fold& fold : plan.folds) results.insert(fold.variable);
+  for (const Plan::Scan& scan : plan.scans) results.insert(scan.variable);
   return results;
 }
 
@@ -286,11 +327,17 @@ VarSet members_of(const Plan& plan) {
   return members;
 }
 
-Variant write_variant(const Plan& plan, const std::vector<Expr>& conditions, const Recipe& recipe) {
-  for (Storage storage;; storage.has_grown = false) {
-    Variant variant = VariantWriter(plan, recipe, storage).write(conditions);
-    if (!storage.has_grown) return variant;
+Variant write_variant(const Plan& plan, const std::vector<Expr>& conditions, Recipe recipe) {
+  try {
+    for (Storage storage;; storage.has_grown = false) {
+      Variant variant = VariantWriter(plan, recipe, storage).write(conditions);
+      if (!storage.has_grown) return variant;
+    }
+  } catch (const Refusal&) {
+    if (recipe.can_undo || !intersect(Usage(plan.tail).stored, plan.in_place)) throw;
   }
+  recipe.can_undo = true;
+  return write_variant(plan, conditions, recipe);
 }
 
 }  // namespace futhark_rt::passes::cpu

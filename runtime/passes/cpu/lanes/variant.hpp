@@ -11,6 +11,7 @@ struct Recipe {
   Width width;
   bool guesses_borders = true;
   bool guesses_rows = true;
+  bool can_undo = false;  // so that a lane of the tail can give up after a store in place
 };
 
 struct Variant {
@@ -27,6 +28,6 @@ ir::VarSet members_of(const Plan& plan);
 ir::VarSet results_of(const Plan& plan);
 
 // `conditions` must hold for it to run, besides the plan's. Throws Refusal.
-Variant write_variant(const Plan& plan, const std::vector<ir::Expr>& conditions, const Recipe& recipe);
+Variant write_variant(const Plan& plan, const std::vector<ir::Expr>& conditions, Recipe recipe);
 
 }  // namespace futhark_rt::passes::cpu

@@ -48,6 +48,10 @@ class Writer {
   ir::Expr lanes() const;
   ir::Expr first_lane(size_t part, int lane_bytes) const;
   size_t part_count(int lane_bytes) const { return static_cast<size_t>(width_.registers * lane_bytes / 4); }
+  // At most.
+  int register_lanes(int lane_bytes) const {
+    return width_.lanes() / static_cast<int>(part_count(lane_bytes));
+  }
   // As in "f32": the kind of register that holds a value.
   static std::string kind(ir::Scalar type, int lane_bytes);
   static std::string kind(const Value& v) { return kind(v.type, v.lane_bytes); }
