@@ -185,12 +185,13 @@ def arithmetic_entry(random, name, in_any_order=True):
         bodies += [f"{kind}.{fold} {flat}" for fold in ("sum", "maximum", "minimum")]
         bodies += [f"hist (+) 0 17 {places} {flat}", f"scatter (replicate 17 0) {places} {flat}"]
         bodies += [f"scan {kind}.max 0 {flat}", f"filter (> 1) {flat}", f"tabulate n (\\i -> scan (+) 0 {row})"]
-    return entry_of(random, name, kind, random.choice(bodies))
+    # Stock's multicore scheduler hangs on some empty arrays.
+    return entry_of(random, name, kind, random.choice(bodies), least_columns=0 if in_any_order else 1)
 
 
 def scan_entry(random, name):
-    """A loop that carries integers or bools, by operations that may or may not make a scan."""
-    kind = random.choice(("i32", "i64", "u16", "i8"))
+    """A loop that carries scalars, by operations that may or may not make a scan or a relay."""
+    kind = random.choice(("i32", "i64", "u16", "i8", "f32", "f64"))
     expressions = Arithmetic(random, kind)
     factor = {"i32": 77777773, "i64": 7777777777777777773}.get(kind, 73)
 
@@ -204,10 +205,14 @@ def scan_entry(random, name):
         inner = step(own, known, operation, depth - 1) if choice == 4 and depth > 0 else own
         return operation.format(*random.sample([inner, x], 2))
 
-    operations = [f"({{}} {op} {{}})" for op in "+++-&|^"] + [f"({kind}.{op} {{}} {{}})" for op in ("min", "max")]
+    operations = [f"({{}} {op} {{}})" for op in "+++-" + "&|^" * (kind[0] != "f")] + [
+        f"({kind}.{op} {{}} {{}})" for op in ("min", "max")
+    ]
     first, second = step("s", [], random.choice(operations), 2), step("t", ["s"], random.choice(operations), 1)
     flag = random.choice(["f", "f || s > 99", "f && t != 3", "if s < t then f else s % 2 == 0"])
     stored = random.choice(["s + t", f"t + {kind}.bool f", f"a[i, i64.{kind} s % m]", "0"])
+    if random.random() < (0.8 if kind[0] == "f" else 0.3):
+        stored += f" + {kind}.f32 (9 * f32.sin (f32.{kind} s) * f32.cos (f32.{kind} t) + 9)"
     body = f"""tabulate n (\\i -> loop (r, s, t, f) = (replicate m 0, 5, 7, i % 2 == 0) for j < m do
       let s = {first} let t = {second} let f = {flag} in (r with [j] = {stored}, s, t, f)) |> unzip4"""
     return entry_of(random, name, kind, body)

@@ -114,7 +114,8 @@ class Compilation {
     if (contraction.ends_with("=fast")) first.emplace_back("-DFUTHARK_RT_GLUE_CONTRACT_FAST");
     const auto sources =
         std::count_if(line_.inputs.begin(), line_.inputs.end(), [](const auto& in) { return !in.is_linked; });
-    if (sources == sped_up_) first.emplace_back("-fno-plt");
+    // Where a short loop happens to start can cost it a quarter of its speed.
+    if (sources == sped_up_) first.insert(first.end(), {"-fno-plt", "-falign-loops=32"});
   }
 
   void add_headers() {

@@ -108,17 +108,23 @@ DEFINE_STRIDED(f64, EACH64)
 #endif
 
 /* The channels of pixels are worth a way of their own. */
-#define DEFINE_SMALL_STRIDED(name, lane)                                               \
+#define INDEXED(i) p[index[i]]
+#define DEFINE_SMALL(name, lane)                                                       \
+  INLINE I32 V(gather_##name)(const void* first, I32 index) {                          \
+    const futhark_rt_glue_##name##_t* p = first;                                       \
+    return (I32){EACH32(INDEXED)};                                                     \
+  }                                                                                    \
   INLINE I32 V(strided_##name)(const void* first, int64_t stride) {                    \
     const futhark_rt_glue_##name##_t* p = first;                                       \
     if (sizeof *p != 1 || (stride != 3 && stride != 4)) return (I32){EACH32(STRIDED)}; \
     return (I32)((V(lane##_t))V(channel)(p, (int)stride) >> 24);                       \
   }
-DEFINE_SMALL_STRIDED(i8, i32)
-DEFINE_SMALL_STRIDED(u8, u32)
-DEFINE_SMALL_STRIDED(i16, i32)
-DEFINE_SMALL_STRIDED(u16, u32)
-#undef DEFINE_SMALL_STRIDED
+DEFINE_SMALL(i8, i32)
+DEFINE_SMALL(u8, u32)
+DEFINE_SMALL(i16, i32)
+DEFINE_SMALL(u16, u32)
+#undef DEFINE_SMALL
+#undef INDEXED
 
 INLINE I32 V(count_ones)(I32 bits) {
   V(u32_t) x = (V(u32_t))bits;

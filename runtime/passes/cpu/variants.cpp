@@ -40,6 +40,7 @@ struct Candidate {
   double weight;  // how much of the program's time it is likely to take
   size_t size;    // of a variant with one register
   std::optional<Plan> tiles{};
+  double gain_if_short = 0;  // over a loop with no variants inside
   bool is_shadowed = false;  // by a loop around it that is likely to do better
 };
 
@@ -146,17 +147,31 @@ class Chooser {
     Candidate c{&around.function, &loop, {}, known_.conditions_for(simple.loop), {}, {}, 0, 0, 0, 0};
     // In a short loop, most blocks would hold a border.
     c.recipe.guesses_borders = trip_count(loop).value_or(INT64_MAX) > 64;
+    const auto attempt = [&](Ordering ordering) {
+      c.plan = plan_lanes(simple, loop, live, around, ordering);
+      return write_variant(c.plan, c.conditions, c.recipe);
+    };
     Variant trial;
-    for (const bool in_order : {false, true}) {
-      c.plan = plan_lanes(simple, loop, live, around, in_order);
-      try {
-        trial = write_variant(c.plan, c.conditions, c.recipe);
-        break;
-      } catch (const Refusal&) {
-        if (in_order || c.plan.in_place.empty()) throw;
-      }
+    try {
+      trial = attempt(Ordering::least);
+    } catch (const Refusal&) {
+      if (c.plan.in_place.empty()) throw;
+      trial = attempt(Ordering::in_place);
     }
-    if (trial.has_guessed_rows) weigh_guess_of_rows(c, trial);
+    if (!c.plan.carried.empty())
+      weigh(c, trial, 0.8, [&] {
+        Variant relayed = attempt(Ordering::relayed);
+        if (!c.plan.relay) throw Refusal{};
+        return relayed;
+      });
+    // That guess fails where rows are short, and a plain loop that calls the C library is dear to fall back
+    // on.
+    const bool calls = any_expr(c.plan.head, [](const Expr& e) { return has_maths_kernel(e.operation); });
+    if (trial.has_guessed_rows)
+      weigh(c, trial, calls ? 2 : 1.3, [&] {
+        c.recipe.guesses_rows = false;
+        return write_variant(c.plan, c.conditions, c.recipe);
+      });
     c.size = size_of(trial.body);
     Width& width = c.recipe.width;
     width.registers = std::max(registers_for(c.plan, c.size), trial.has_guessed_rows ? 2 : 1);
@@ -164,31 +179,32 @@ class Chooser {
     // What all lanes share is a smaller part of a wider block.
     trial.cycles -= trial.shared_cycles * (1 - 1.0 / width.registers);
     const double scalar = scalar_cycles(simple.loop) / likely_trips(loop);
-    c.cycles = std::max(trial.cycles,
-                        c.plan.carried.empty() ? 0 : latency_of(counted(loop.variable, {}, {}, c.plan.tail)));
+    const Stmt in_order = counted(loop.variable, {}, {}, c.plan.relay ? c.plan.relay->steps : c.plan.tail);
+    c.cycles = std::max(trial.cycles, c.plan.carried.empty() && !c.plan.relay ? 0 : latency_of(in_order));
     if (c.cycles * kLeastGain > scalar &&
         (!program_.options.builds_every_variant || c.plan.head.body.empty()))
-      throw Refusal{!c.plan.carried.empty()     ? "each iteration needs the result of the one before"
+      throw Refusal{!c.plan.carried.empty() || c.plan.relay
+                        ? "each iteration needs the result of the one before"
                     : !c.plan.tail.body.empty() ? "its iterations may touch the same elements"
                                                 : "it does little but reach for scattered elements"};
     const bool has_loops = any_stmt(loop.body[0], [](const Stmt& s) { return s.is_loop(); });
     c.gain = (has_loops ? std::min(plain_cycles, scalar) : scalar) / c.cycles;
+    c.gain_if_short = scalar / c.cycles;
     c.site = {members_of(c.plan), results_of(c.plan), results_of(c.plan), rounding_condition(simple.loop)};
     c.site.changing.insert(c.plan.steady.begin(), c.plan.steady.end());
     return c;
   }
 
-  // The guess fails where rows are short, so it has to gain much where they are not.
-  static void weigh_guess_of_rows(Candidate& c, Variant& guessing) {
+  // `attempt` changes the plan or the recipe. That stays if its variant takes at most `most` of the best
+  // one's time.
+  static void weigh(Candidate& c, Variant& best, double most, const std::function<Variant()>& attempt) {
+    std::pair before(c.plan, c.recipe);
     try {
-      Variant dividing = write_variant(c.plan, c.conditions, {{}, c.recipe.guesses_borders, false});
-      // A plain loop that calls the C library is a dear one to fall back on.
-      const bool calls = any_expr(c.plan.head, [](const Expr& e) { return has_maths_kernel(e.operation); });
-      if (dividing.cycles > (calls ? 2 : 1.3) * guessing.cycles) return;
-      c.recipe.guesses_rows = false;
-      guessing = std::move(dividing);
+      Variant other = attempt();
+      if (other.cycles > most * best.cycles) throw Refusal{};
+      best = std::move(other);
     } catch (const Refusal&) {
-      return;
+      std::tie(c.plan, c.recipe) = std::move(before);
     }
   }
 
@@ -251,7 +267,7 @@ class Chooser {
     }
     // These pay when the loops around or inside them turn out to be short.
     for (Candidate* c : order)
-      if (!is_promising(c) && c->gain > 0.3) {
+      if (!is_promising(c) && (c->gain > 0.3 || c->gain_if_short > 3)) {
         if (c->is_shadowed && c->gain > kLeastGain) build_pair(*c, c->plan, c->recipe, left);
         build(*c, c->plan, {{}, c->recipe.guesses_borders, c->recipe.guesses_rows}, Site::Host::any, left);
       }
@@ -266,7 +282,7 @@ class Chooser {
     std::vector<std::string> names;
     for (const Site::Built& built : c.site.variants) names.push_back(built.name);
     const std::string_view how =
-        !c.plan.tail.body.empty()
+        !c.plan.tail.body.empty() || c.plan.relay
             ? "partly in vectors, with what each iteration hands to the next still in order"
         : !c.plan.scans.empty()  ? "in vectors, as a scan"
         : c.tiles                ? "in vectors and tiles"

@@ -26,3 +26,7 @@ entry refill [n] [m] (a: [n][m]i32) =
     (loop (row, s) = (replicate m 0, 1) for j < m do
        let s = s / 2 + a[i, j]
        in (row with [j] = s + i32.f32 (f32.min 9 (f32.sqrt (f32.i64 (n - 2 - i)))), s)).0)
+
+entry smooth (a: [][]i32) =
+  (loop (out, mean) = (map (const 0) a[0], 0) for j in indices a[0] do
+     let mean = mean * 0.75 + f32.i32 a[1, j] / 256 in (out with [j] = f32.tanh mean, mean)).0

@@ -92,6 +92,11 @@ TEST_CASE("integers are scanned in vectors, unless their own value decides the s
   CHECK((count.remark.starts_with("in vectors (") && !count.has("_before_")));
 }
 
+TEST_CASE("what follows from a carried real runs in vectors, if the real does not follow from it", "[ir]") {
+  CHECK(in_lanes("float x = A[i]; s = s + x; float y = futrts_tanh32(s); B[i] = y;").has("MATHS_TANH"));
+  CHECK(!in_lanes("float x = A[i]; float y = s + x; s = futrts_tanh32(y); B[i] = s;").has("MATHS_TANH"));
+}
+
 TEST_CASE("lanes get their own blocks, unless an iteration hands one to the next", "[ir]") {
   const auto steps = [](std::string_view before, std::string_view inside) {
     return after(build_variants, fmt::format(R"(struct memblock old; struct memblock young; {}

@@ -27,7 +27,7 @@ Refusal hands_on() { return {"it hands arrays on from one step to the next"}; }
 Var block_in(const Stmt& s, size_t which) {
   const std::vector<Expr>& given = call_in(s).operands;
   if (given.size() <= which + 1 || given[which + 1].op() != Op::address) throw hands_on();
-  const Var block = given[which + 1].operands[0].variable;
+  Var block = given[which + 1].operands[0].variable;
   if (!block || !block->type.is_block) throw hands_on();
   return block;
 }

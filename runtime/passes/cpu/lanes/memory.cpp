@@ -33,7 +33,10 @@ Place interleaved(Writer& w, Place place) {
   const Expr like = binary("+", lanes.first, lanes.first);
   const Value start =
       apply(w, binary("*", lanes.first, lanes.first), {place.index, uniform(Scalar::i32, w.lanes())}, false);
+  // An offset that an inner loop hands round with its array is mostly the same in all lanes.
+  const bool may_be_dense = place.index.is_linear() && place.index.may_be_dense;
   place.index = apply(w, like, {start, lanes}, false);
+  place.index.may_be_dense = may_be_dense;
   return place;
 }
 
@@ -41,10 +44,31 @@ Value mask_or_all(Writer& w, int lane_bytes) {
   return w.spread(w.mask.value_or(uniform(Scalar::boolean, literal("true"))), lane_bytes);
 }
 
+// The place as a pointer, and each lane's distance from it in 32 bits.
+std::pair<Expr, std::vector<Expr>> base_and_offsets(Writer& w, const Place& place) {
+  Value offsets = place.index;
+  if (offsets.is_linear()) offsets.first = integer(0, Scalar::i64);
+  return {offsets.is_linear() ? address(w, place, 0) : elements(place), as_narrow(w, offsets)};
+}
+
+// No instruction does it. An idle lane reads what an active one does, which is cheaper than to branch.
+Value gather_small(Writer& w, const Place& place, Scalar stored) {
+  const std::pair<Expr, std::vector<Expr>> where = base_and_offsets(w, place);
+  Value offsets{.shape = Value::Shape::varying, .type = Scalar::i32, .parts = where.second, .lane_bytes = 4};
+  if (w.mask) {
+    const Var active = w.variable("int");
+    w.add(declare(active, call("__builtin_ctzll", {w.mask_bits()})));
+    offsets = w.blend(*w.mask, offsets, w.in_lane(offsets, active));
+  }
+  w.charge(1.3 * static_cast<double>(w.part_count(4)) * 8);
+  return w.vector(stored, 4, [&](size_t i) {
+    return w.helper(fmt::format("gather_{}", short_name(stored)), {where.first, offsets.parts[i]});
+  });
+}
+
 Value load_small(Writer& w, const Place& place, bool reads_all) {
   const Scalar stored = place.type == Scalar::boolean ? Scalar::u8 : place.type;
-  if (!reads_all || place.index.varies())
-    return w.by_lanes(place.type, {place.index}, [&](std::vector<Expr> in) { return element(place, in[0]); });
+  if (!reads_all || place.index.varies()) return convert(w, gather_small(w, place, stored), place.type);
   const bool is_dense = step_of(place.index) == 1;
   if (!is_dense) w.charge(0.4 * static_cast<double>(w.part_count(4)) * 8);
   const Value bytes = w.vector(stored, 4, [&](size_t i) {
@@ -57,19 +81,14 @@ Value load_small(Writer& w, const Place& place, bool reads_all) {
 
 Value gather(Writer& w, const Place& place) {
   const int bytes = bytes_of(place.type);
-  Value offsets = place.index;
-  Expr base = elements(place);
-  if (offsets.is_linear()) {
-    base = address(w, place, 0);
-    offsets.first = integer(0, Scalar::i64);
-  }
-  const std::vector<Expr> index = as_narrow(w, offsets);
+  const std::pair<Expr, std::vector<Expr>> where = base_and_offsets(w, place);
+  const std::vector<Expr>& index = where.second;
   const Value active = mask_or_all(w, bytes);
   w.charge(1.3 * static_cast<double>(w.part_count(4)) * 8);
   return w.vector(place.type, bytes, [&](size_t i) {
     return w.as(Writer::kind(place.type, bytes),
                 w.helper("gather_" + Writer::kind(active),
-                         {base, bytes == 4 ? index[i] : w.half(index, i), active.parts[i]}));
+                         {where.first, bytes == 4 ? index[i] : w.half(index, i), active.parts[i]}));
   });
 }
 

@@ -12,6 +12,7 @@
 #include "passes/cpu/lanes/order.hpp"
 #include "passes/cpu/lanes/outside.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
+#include "passes/cpu/lanes/relay.hpp"
 #include "passes/cpu/lanes/scans.hpp"
 #include "passes/cpu/lanes/separation.hpp"
 
@@ -22,11 +23,11 @@ using namespace ir;
 
 class Planner {
  public:
-  Planner(const SimpleLoop& simple, const Stmt& original, const Surroundings& around, bool in_order)
+  Planner(const SimpleLoop& simple, const Stmt& original, const Surroundings& around, Ordering ordering)
       : loop_(simple.loop),
         outside_(memory_outside(around.function, original)),
         around_(around),
-        in_order_(in_order),
+        ordering_(ordering),
         fresh_(simple.fresh) {
     if (may_start_anywhere(around.function, original, loop_.body[0]))
       for (const auto& [memory, bytes] : outside_.allocated) fresh_.insert(memory);
@@ -73,6 +74,7 @@ class Planner {
     plan_.steady = steady_among(body(), plan_.carried);
     std::erase_if(plan_.carried, [&](const Var& variable) { return plan_.steady.contains(variable); });
     if (with_folds) take_scans(loop_.body[0], plan_);
+    if (with_folds && ordering_ == Ordering::relayed) take_relay(loop_.body[0], plan_);
     serial_ = plan_.carried;
   }
 
@@ -95,8 +97,9 @@ class Planner {
       return;
     }
     if (!is_covered) plan_.in_place.insert(memory);
-    std::optional<std::vector<Expr>> conditions =
-        in_order_ && !is_covered ? std::nullopt : separation_of(accesses, plan_.counter);
+    std::optional<std::vector<Expr>> conditions = ordering_ == Ordering::in_place && !is_covered
+                                                      ? std::nullopt
+                                                      : separation_of(accesses, plan_.counter);
     if (accesses.size() == 1 && !accesses[0]->is_in_loop) {
       // Its lanes store in order.
       plan_.scatters |= !conditions || !conditions->empty();
@@ -153,7 +156,7 @@ class Planner {
   Stmt loop_;
   MemoryOutside outside_;
   const Surroundings& around_;
-  bool in_order_;
+  Ordering ordering_;
   VarSet fresh_;  // memory in which no iteration finds anything from another, unless it is touched outside
   Plan plan_;
   VarMap<std::vector<const Access*>> accesses_;
@@ -168,14 +171,20 @@ Surroundings::Surroundings(const Function& of)
   std::erase_if(changing, [&](const Var& variable) { return definitions.contains(variable); });
 }
 
+VarSet results_in_lanes(const Plan& plan) {
+  VarSet results = plan.steady;
+  for (const Plan::Fold& fold : plan.folds) results.insert(fold.step.operands[1].variable);
+  return results;
+}
+
 Plan plan_lanes(const SimpleLoop& simple, const Stmt& original, const VarSet& live,
-                const Surroundings& around, bool in_order) {
+                const Surroundings& around, Ordering ordering) {
   try {
-    // The tail can give up in the middle of a block, when a fold or a scan has taken all of it.
-    Plan plan = Planner(simple, original, around, in_order).run(live, true);
-    return plan.tail.body.empty() || (plan.folds.empty() && plan.scans.empty())
+    // The tail can give up in the middle of a block, when a fold, a scan or a relay has taken all of it.
+    Plan plan = Planner(simple, original, around, ordering).run(live, true);
+    return plan.tail.body.empty() || (plan.folds.empty() && plan.scans.empty() && !plan.relay)
                ? plan
-               : Planner(simple, original, around, in_order).run(live, false);
+               : Planner(simple, original, around, ordering).run(live, false);
   } catch (const std::length_error&) {
     throw Refusal{"an index in it is too complicated"};
   }

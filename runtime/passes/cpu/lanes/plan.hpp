@@ -45,6 +45,16 @@ struct Plan {
     ir::Scalar type;  // of the operation
   };
 
+  // Carried variables whose own steps go one lane after another, inside the head: see relay.hpp. The head
+  // calls kName with the number of each, for the same as from a scan. The first call also has all that the
+  // steps read.
+  struct Relay {
+    static constexpr std::string_view kName = "relay";
+
+    std::vector<std::pair<ir::Var, ir::Var>> variables{};  // and what stands for each in the steps
+    ir::Stmt steps{};
+  };
+
   // The lanes are columns, and the head does all the rows from `first` to `end`: see tiles.hpp.
   struct Tiling {
     static constexpr int kLeastRows = 16;
@@ -62,6 +72,7 @@ struct Plan {
   ir::Stmt tail;  // likewise
   std::vector<Fold> folds;
   std::vector<Scan> scans;
+  std::optional<Relay> relay;
 
   // The scalars from outside.
   ir::VarSet inputs;   // only read, or memory
@@ -79,9 +90,17 @@ struct Plan {
   std::vector<ir::Expr> separation;  // about where in them the iterations are
 };
 
-// `original` is the loop in the function, and `live` is as for simplify(). With `in_order`, all memory that
-// is updated in place goes to the tail. Throws Refusal.
+// The variables of the head that are read after it.
+ir::VarSet results_in_lanes(const Plan& plan);
+
+enum class Ordering {
+  least,
+  relayed,   // carried scalars get a relay, if they can
+  in_place,  // all memory that is updated in place goes to the tail
+};
+
+// `original` is the loop in the function, and `live` is as for simplify(). Throws Refusal.
 Plan plan_lanes(const SimpleLoop& simple, const ir::Stmt& original, const ir::VarSet& live,
-                const Surroundings& around, bool in_order);
+                const Surroundings& around, Ordering ordering);
 
 }  // namespace futhark_rt::passes::cpu

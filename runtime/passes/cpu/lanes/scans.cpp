@@ -277,12 +277,7 @@ void take_scans(Stmt& body, Plan& plan) {
   std::vector<Plan::Scan> scans;
   for (const Var& variable : plan.carried)
     if (!take_scan(work.body, variable, scans)) return;
-  VarSet needed = plan.steady;
-  for (const Plan::Fold& fold : plan.folds) needed.insert(fold.step.operands[1].variable);
-  each_expr(work, [&](const Expr& e) {
-    if (e.is_call_of(Plan::Scan::kName)) needed.merge(Usage(e).read);
-  });
-  remove_unused(work, needed);
+  remove_unused(work, results_in_lanes(plan));
   plan.carried.clear();
   plan.scans = std::move(scans);
   keep_only_totals(work, plan);

@@ -199,7 +199,8 @@ void remove_unused(Stmt& loop, VarSet needed) {
     if (e.variable) needed.insert(e.variable);
   };
   const auto is_definition = [](const Stmt& s) {
-    return (s.kind == Stmt::Kind::declare || s.kind == Stmt::Kind::assign) && s.role != Stmt::Role::atomic;
+    return s.kind == Stmt::Kind::declare ? !s.value || s.value->kind != Expr::Kind::call
+                                         : s.kind == Stmt::Kind::assign && s.role != Stmt::Role::atomic;
   };
   std::vector<const Stmt*> all;
   each_stmt(loop, [&](const Stmt& s) { all.push_back(&s); });

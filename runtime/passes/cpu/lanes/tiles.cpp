@@ -89,8 +89,8 @@ class Jammer {
 }  // namespace
 
 bool is_plain_map(const Plan& plan) {
-  return plan.tail.body.empty() && plan.folds.empty() && plan.scans.empty() && plan.steady.empty() &&
-         plan.scratch.empty() && plan.in_place.empty() && !plan.scatters;
+  return plan.tail.body.empty() && plan.folds.empty() && plan.scans.empty() && !plan.relay &&
+         plan.steady.empty() && plan.scratch.empty() && plan.in_place.empty() && !plan.scatters;
 }
 
 std::optional<Plan> plan_tiles(const Plan& rows) {

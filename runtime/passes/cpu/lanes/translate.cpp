@@ -166,6 +166,10 @@ Value Translator::evaluate(const Expr& e) {
   if (e.kind == Expr::Kind::constant || constant_of(e)) return Writer::from_start(uniform(e.scalar(), e));
   if (e.kind == Expr::Kind::load) return load_from(w_, place_of(e));
   if (e.op() == Op::atomic) return update_atomically(e);
+  if (e.is_call_of(Plan::Relay::kName)) {
+    if (handed_.empty()) run_relay(e);
+    return handed_[static_cast<size_t>(*constant_of(e.operands[0]))];
+  }
   if (e.is_call_of(Plan::Scan::kName)) {
     const auto number = static_cast<size_t>(*constant_of(e.operands[0]));
     const Plan::Scan& scan = plan_.scans[number];
@@ -213,6 +217,42 @@ void Translator::store(const Stmt& s) {
   }
   store_to(w_, place, v);
   w_.has_overwritten |= overwrites && !is_noted;
+}
+
+void Translator::run_relay(const Expr& first_call) {
+  const Plan::Relay& relay = *plan_.relay;
+  Plan in_order;
+  in_order.tail = relay.steps;
+  Translator steps(w_, in_order, storage_);
+  const Var lane = w_.variable("int64_t");
+  for (const Expr& read : std::span(first_call.operands).subspan(1))
+    steps.bind(read.variable, w_.in_lane(value_of(read.variable), lane));
+  std::vector<Value> now;
+  std::vector<Var> arrays;
+  for (const auto& [variable, inside] : relay.variables) {
+    const Scalar type = variable->type.value();
+    now.push_back(uniform(type, relayed.emplace_back(w_.keep(c_name(type), value_of(variable).first))));
+    now.back().is_computed = is_real(type);
+    arrays.push_back(w_.lane_array(type, lane_bytes_of(type)));
+  }
+  const std::optional<Expr> was_reached = std::exchange(w_.is_reached, std::nullopt);
+  w_.for_all_lanes(lane, integer(0), [&] {
+    for (size_t k = 0; k < now.size(); ++k) {
+      w_.add(ir::assign(load(use(arrays[k]), use(lane)), now[k].type == Scalar::boolean
+                                                             ? unary("-", cast("int", now[k].first))
+                                                             : now[k].first));
+      steps.declare(relay.variables[k].second, now[k]);
+    }
+    steps.translate(relay.steps);
+    for (size_t k = 0; k < now.size(); ++k)
+      w_.add(ir::assign(now[k].first, steps.value_of(relay.variables[k].second).first));
+  });
+  w_.is_reached = was_reached;
+  for (size_t k = 0; k < now.size(); ++k) {
+    w_.give_up_on_nan(now[k]);
+    handed_.push_back(w_.from_array(now[k].type, lane_bytes_of(now[k].type), arrays[k]));
+    handed_.back().is_computed = now[k].is_computed;
+  }
 }
 
 // In the tail. The threads take turns as they come, so stock leaves the bits of a NaN open too.

@@ -44,6 +44,9 @@ class Translator {
   // A register for each of the plan's scans, all of whose lanes hold its variable. The head moves them on.
   std::vector<ir::Expr> carries;
 
+  // What the head leaves in the variables of the plan's relay.
+  std::vector<ir::Expr> relayed;
+
   // Whether to guess that comparisons of indices come out the same throughout a block, where no check needs
   // it.
   bool guesses_borders = true;
@@ -68,6 +71,7 @@ class Translator {
   Value snapshot(const Value& v);
   Place place_of(const ir::Expr& load);
   void store(const ir::Stmt& s);
+  void run_relay(const ir::Expr& first_call);
   Value update_atomically(const ir::Expr& e);
   void fetch_for_atomics(const ir::Usage& tail);
   void branch(const ir::Stmt& s);
@@ -89,8 +93,9 @@ class Translator {
   std::set<const ir::Stmt*> last_stores_;  // that wait for the end of the head
   std::vector<std::pair<Place, Value>> waiting_;
   std::set<const ir::Stmt*> done_early_;
-  ir::Var lane_;     // in the tail
-  int stretch_ = 0;  // counts the runs of statements without a branch or a loop
+  std::vector<Value> handed_;  // to each lane, by the relay
+  ir::Var lane_;               // in the tail
+  int stretch_ = 0;            // counts the runs of statements without a branch or a loop
   int mask_depth_ = 0;
   int loop_depth_ = 0;
   bool is_for_check_ = false;

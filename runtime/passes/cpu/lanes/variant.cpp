@@ -176,6 +176,8 @@ class VariantWriter {
     }
     translator_.finish_head();
     for (size_t k = 0; k < carries_.size(); ++k) w_.add(assign(carries_[k], translator_.carries[k]));
+    for (size_t k = 0; k < translator_.relayed.size(); ++k)
+      w_.add(assign(use(copies_.at(plan_.relay->variables[k].first)), translator_.relayed[k]));
     for (size_t k = 0; k < operands.size(); ++k) {
       const Value total = combine(plan_.folds[k], totals_[k], operands[k]);
       for (size_t i = 0; i < total.parts.size(); ++i) w_.add(assign(totals_[k].parts[i], total.parts[i]));
@@ -196,33 +198,26 @@ class VariantWriter {
     const Var lane = w_.variable("int64_t");
     translator_.enter_tail(lane);
     w_.is_reached.reset();
-    w_.is_for_one_lane = true;
     w_.leave = [&, before = w_.leave](const Expr& regular) {
       if (w_.is_ahead()) return before(regular);
       return quote("{ @0 blocks.done = blocks.at + $0; regular = -1; goto irregular; }", {use(lane)},
                    {recipe_.can_undo ? quote("futhark_rt_glue_undo(undo, noted);") : Stmt()});
     };
-    Stmt work;
-    w_.weighted(recipe_.width.lanes(), [&] {
-      work = w_.collect([&] {
-        if (recipe_.can_undo) {
-          w_.add(declare(new_variable("undo", "futhark_rt_glue_notes_t")));
-          w_.add(declare(new_variable("noted", "int"), integer(0)));
-        }
-        const Usage usage(plan_.tail);
-        for (const Var& variable : plan_.locals)
-          if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
-        for (const Var& variable : plan_.carried)
-          translator_.declare(variable, uniform(variable->type.value(), use(copies_.at(variable))));
-        translator_.translate(plan_.tail);
-        for (const Var& variable : plan_.carried) w_.give_up_on_nan(translator_.value_of(variable));
-        for (const Var& variable : plan_.carried)
-          w_.add(assign(use(copies_.at(variable)), translator_.value_of(variable).first));
-        w_.charge(1);
-      });
+    w_.for_all_lanes(lane, quote_expr("futhark_rt_glue_above(blocks.done - blocks.at)"), [&] {
+      if (recipe_.can_undo) {
+        w_.add(declare(new_variable("undo", "futhark_rt_glue_notes_t")));
+        w_.add(declare(new_variable("noted", "int"), integer(0)));
+      }
+      const Usage usage(plan_.tail);
+      for (const Var& variable : plan_.locals)
+        if (usage.assigned.contains(variable)) translator_.declare(variable, std::nullopt);
+      for (const Var& variable : plan_.carried)
+        translator_.declare(variable, uniform(variable->type.value(), use(copies_.at(variable))));
+      translator_.translate(plan_.tail);
+      for (const Var& variable : plan_.carried) w_.give_up_on_nan(translator_.value_of(variable));
+      for (const Var& variable : plan_.carried)
+        w_.add(assign(use(copies_.at(variable)), translator_.value_of(variable).first));
     });
-    w_.add(counted(lane, quote_expr("futhark_rt_glue_above(blocks.done - blocks.at)"), w_.lanes(),
-                   std::move(work)));
   }
 
   // Whether the head may store to an element more than once, so that giving up can leave a value half made.
@@ -247,7 +242,7 @@ class VariantWriter {
     touched.insert(head.stored.begin(), head.stored.end());
     std::erase_if(touched, [&](const Var& memory) { return plan_.scratch.contains(memory); });
     return !intersect(touched, plan_.in_place) && !intersect(touched, tail.stored) && plan_.scans.empty() &&
-           std::none_of(plan_.folds.begin(), plan_.folds.end(), counts_each_once);
+           !plan_.relay && std::none_of(plan_.folds.begin(), plan_.folds.end(), counts_each_once);
   }
 
   // Rows count as done only once all their columns are.
@@ -317,6 +312,8 @@ VarSet results_of(const Plan& plan) {
   VarSet results = plan.carried;
   for (const Plan::Fold& fold : plan.folds) results.insert(fold.variable);
   for (const Plan::Scan& scan : plan.scans) results.insert(scan.variable);
+  if (plan.relay)
+    for (const auto& [variable, inside] : plan.relay->variables) results.insert(variable);
   return results;
 }
 

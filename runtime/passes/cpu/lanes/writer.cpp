@@ -216,11 +216,7 @@ void Writer::each_lane(const std::vector<Value>& operands,
     work = collect([&] { body(lane, scalars); });
   });
   if (!mask) return add(counted(lane, integer(0), lanes(), std::move(work)));
-  Expr bits = integer(0, Scalar::u64);
-  for (size_t i = 0; i < mask->parts.size(); ++i)
-    bits = quote_expr("$0 | (uint64_t) $1 << $2", {bits, helper("bits_" + kind(*mask), {mask->parts[i]}),
-                                                   first_lane(i, mask->lane_bytes)});
-  const Expr left = keep("uint64_t", std::move(bits));
+  const Expr left = keep("uint64_t", mask_bits());
   add(quote("while ($0 != 0) { @0 $0 &= $0 - 1; @1 }", {left},
             {declare(lane, call("__builtin_ctzll", {left})), work}));
 }
@@ -237,9 +233,32 @@ Value Writer::by_lanes(Scalar type, const std::vector<Value>& operands,
     add(assign(load(use(results), use(lane)),
                type == Scalar::boolean ? unary("-", cast("int", result)) : result));
   });
+  return from_array(type, bytes, results);
+}
+
+void Writer::for_all_lanes(const Var& lane, Expr first, const std::function<void()>& body) {
+  Stmt work;
+  is_for_one_lane_ = true;
+  weighted(width_.lanes(), [&] {
+    charge(1);
+    work = collect(body);
+  });
+  is_for_one_lane_ = false;
+  add(counted(lane, std::move(first), lanes(), std::move(work)));
+}
+
+Value Writer::from_array(Scalar type, int lane_bytes, const Var& array) {
   // The processor cannot hand several small stores on to one load.
   charge(8);
-  return vector(type, bytes, [&](size_t i) { return part_of(results, lane_kind, i); });
+  return vector(type, lane_bytes, [&](size_t i) { return part_of(array, kind(type, lane_bytes), i); });
+}
+
+Expr Writer::mask_bits() const {
+  Expr bits = integer(0, Scalar::u64);
+  for (size_t i = 0; i < mask->parts.size(); ++i)
+    bits = quote_expr("$0 | (uint64_t) $1 << $2", {bits, helper("bits_" + kind(*mask), {mask->parts[i]}),
+                                                   first_lane(i, mask->lane_bytes)});
+  return bits;
 }
 
 Expr Writer::any(const Value& v) const {

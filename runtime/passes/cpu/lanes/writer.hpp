@@ -34,9 +34,8 @@ class Writer {
   // For work that is done once for all lanes.
   void charge_once(double cycles) {
     charge(cycles);
-    shared_cycles_ += is_for_one_lane ? 0 : cycles * frequency_;
+    shared_cycles_ += is_for_one_lane_ ? 0 : cycles * frequency_;
   }
-  bool is_for_one_lane = false;
   double cycles() const { return cycles_; }
   double shared_cycles() const { return shared_cycles_; }
 
@@ -78,6 +77,12 @@ class Writer {
   // Likewise, and gathers what `compute` gives.
   Value by_lanes(ir::Scalar type, const std::vector<Value>& operands,
                  const std::function<ir::Expr(std::vector<ir::Expr>)>& compute);
+  // A loop whose body is for one lane, whatever the mask.
+  void for_all_lanes(const ir::Var& lane, ir::Expr first, const std::function<void()>& body);
+  // What such a loop has left in an array.
+  Value from_array(ir::Scalar type, int lane_bytes, const ir::Var& array);
+  // A bit for each active lane.
+  ir::Expr mask_bits() const;
   // An array of all the lanes of `copies` values, and its parts as places.
   ir::Var lane_array(ir::Scalar type, int lane_bytes, int copies = 1);
   ir::Expr part_of(const ir::Var& array, std::string_view kind, size_t part) const;
@@ -95,7 +100,7 @@ class Writer {
   std::optional<ir::Expr> is_reached;
 
   // ---- Masks, and giving up ----
-  std::optional<Value> mask;  // of the active lanes, unless all are
+  std::optional<Value> mask;  // of the active lanes, unless all are. A load runs only if some lane is
   int mask_bytes = 4;         // what masks that are kept have
   ir::Expr any(const Value& v) const;
   // `regular` is as for futhark_rt_glue_realign().
@@ -124,6 +129,7 @@ class Writer {
   std::vector<ir::Stmt> statements_;
   std::vector<ir::Stmt> ahead_;
   bool is_ahead_ = false;
+  bool is_for_one_lane_ = false;
   int names_ = 0;
   double frequency_ = 1;
   double cycles_ = 0;
