@@ -108,7 +108,13 @@ def test_scans_counts_and_each_lanes_own_arrays_match_stock(cpu, tmp_path):
     rewritten = build_both(tmp_path, cpu, source, "lanes")
     assert all(
         helper in rewritten
-        for helper in ("_before_i32", "_after_i64", "MATHS_TANH", "futrts_ctzz64((" if cpu == "c" else "glue_undo")
+        for helper in (
+            "_before_i32",
+            "_after_i64",
+            "MATHS_TANH",
+            "GLUE_SAME",
+            "futrts_ctzz64((" if cpu == "c" else "glue_undo",
+        )
     )
     random = Random(0)
     inputs = [random_programs.array(random, "i32", shape) for shape in ([3, 2], [70, 9], [19, 131])]

@@ -115,7 +115,7 @@ class Compilation {
     const auto sources =
         std::count_if(line_.inputs.begin(), line_.inputs.end(), [](const auto& in) { return !in.is_linked; });
     // Where a short loop happens to start can cost it a quarter of its speed.
-    if (sources == sped_up_) first.insert(first.end(), {"-fno-plt", "-falign-loops=32"});
+    if (sources == sped_up_) first.insert(first.end(), {"-fno-plt", "-falign-loops=64"});
   }
 
   void add_headers() {

@@ -253,6 +253,9 @@ FUTHARK_RT_GLUE_INLINE void futhark_rt_glue_fetch(const void* memory, int64_t in
 #define FUTHARK_RT_GLUE_KEEPS_BASES 1
 #endif
 
+/* Whether two scalars of one type have the same bits. */
+#define FUTHARK_RT_GLUE_SAME(a, b) (memcmp(&(__typeof__(b)){a}, &(__typeof__(b)){b}, sizeof(b)) == 0)
+
 /* The value, where the compiler cannot know it. */
 #define FUTHARK_RT_GLUE_HIDDEN(value)             \
   __extension__({                                 \

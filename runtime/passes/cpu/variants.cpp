@@ -98,7 +98,7 @@ class Chooser {
       const bool is_entry = function.name.starts_with("futrts_entry_");
       search(function.body, around, rare.contains(function.name) ? 1e-3 : is_entry ? 1 : 8);
     }
-    spend(program_.options.builds_every_variant ? SIZE_MAX : budget_for(program_size));
+    spend(program_.options.builds_every_variant ? SIZE_MAX : budget_for(program_size), rare);
     // Inner loops come first, so each is still where it was found.
     for (Candidate& c : candidates_) {
       remark_on(c);
@@ -164,17 +164,17 @@ class Chooser {
         if (!c.plan.relay) throw Refusal{};
         return relayed;
       });
-    // That guess fails where rows are short, and a plain loop that calls the C library is dear to fall back
+    // The guess fails where rows are short, and a plain loop that calls the C library is dear to fall back
     // on.
     const bool calls = any_expr(c.plan.head, [](const Expr& e) { return has_maths_kernel(e.operation); });
-    if (trial.has_guessed_rows)
+    if (trial.has_guessed && c.plan.steady.empty())
       weigh(c, trial, calls ? 2 : 1.3, [&] {
-        c.recipe.guesses_rows = false;
+        c.recipe.guesses_more = false;
         return write_variant(c.plan, c.conditions, c.recipe);
       });
     c.size = size_of(trial.body);
     Width& width = c.recipe.width;
-    width.registers = std::max(registers_for(c.plan, c.size), trial.has_guessed_rows ? 2 : 1);
+    width.registers = std::max(registers_for(c.plan, c.size), trial.has_guessed ? 2 : 1);
     while (width.registers > 1 && width.lanes() > trip_count(loop).value_or(INT64_MAX)) width.registers /= 2;
     // What all lanes share is a smaller part of a wider block.
     trial.cycles -= trial.shared_cycles * (1 - 1.0 / width.registers);
@@ -245,7 +245,7 @@ class Chooser {
   }
 
   // Each round gives the loops one more variant, while the budget lasts.
-  void spend(size_t left) {
+  void spend(size_t left, const std::set<std::string>& rare) {
     std::vector<Candidate*> order;
     for (Candidate& c : candidates_) order.push_back(&c);
     const auto is_promising = [](const Candidate* c) { return c->gain > kLeastGain && !c->is_shadowed; };
@@ -256,20 +256,29 @@ class Chooser {
     std::stable_sort(order.begin(), order.end(),
                      [&](const Candidate* a, const Candidate* b) { return worth(a) > worth(b); });
     const bool wants_all = program_.options.builds_every_variant;
-    for (Candidate* c : order) {
+    const auto build_promising = [&](Candidate* c) {
       if (c->tiles) build_pair(*c, *c->tiles, {{false, most_carried(c->plan) > 1 ? 1 : 2}}, left);
       if (is_promising(c) || wants_all) build_pair(*c, c->plan, c->recipe, left);
       // One register serves short runs, and there a row is likely to be short too.
       const bool is_first = c->site.variants.empty();
       if (is_promising(c) || wants_all)
-        build(*c, c->plan, {{}, c->recipe.guesses_borders, is_first && c->recipe.guesses_rows},
+        build(*c, c->plan, {{}, c->recipe.guesses_borders, is_first && c->recipe.guesses_more},
               Site::Host::any, left);
-    }
-    // These pay when the loops around or inside them turn out to be short.
+    };
+    const auto first_rare = std::stable_partition(
+        order.begin(), order.end(), [&](const Candidate* c) { return !rare.contains(c->function->name); });
+    // Those that are shadowed, or not promising, pay when the loops around or inside them turn out to be
+    // short.
+    const auto build_shadowed = [&](Candidate* c) {
+      if (c->is_shadowed && c->gain > kLeastGain) build_pair(*c, c->plan, c->recipe, left);
+    };
+    std::for_each(order.begin(), first_rare, build_promising);
+    std::for_each(order.begin(), first_rare, build_shadowed);
+    std::for_each(first_rare, order.end(), build_promising);
     for (Candidate* c : order)
       if (!is_promising(c) && (c->gain > 0.3 || c->gain_if_short > 3)) {
-        if (c->is_shadowed && c->gain > kLeastGain) build_pair(*c, c->plan, c->recipe, left);
-        build(*c, c->plan, {{}, c->recipe.guesses_borders, c->recipe.guesses_rows}, Site::Host::any, left);
+        build_shadowed(c);
+        build(*c, c->plan, {{}, c->recipe.guesses_borders, c->recipe.guesses_more}, Site::Host::any, left);
       }
   }
 

@@ -30,3 +30,9 @@ entry refill [n] [m] (a: [n][m]i32) =
 entry smooth (a: [][]i32) =
   (loop (out, mean) = (map (const 0) a[0], 0) for j in indices a[0] do
      let mean = mean * 0.75 + f32.i32 a[1, j] / 256 in (out with [j] = f32.tanh mean, mean)).0
+
+-- Many of its values tie.
+entry least (a: [][]i32) =
+  let pick (x, i) (y, j) = if x < y then (x, i) else if y < x then (y, j) else (x, i64.max i j)
+  let xs = map f32.i32 (flatten a)
+  in reduce_comm pick (f32.inf, -1) (zip xs (indices xs))

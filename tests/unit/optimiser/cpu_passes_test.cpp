@@ -76,6 +76,12 @@ TEST_CASE("a sum of reals keeps its order, while one of integers and a search do
             .says("between the iterations that change its result"));
 }
 
+TEST_CASE("the widest variant of a search guesses that no lane finds anything", "[ir]") {
+  const Outcome search = in_lanes("float x = A[i]; bool finds = x < s; if (finds) { s = x; k = i; }");
+  CHECK(search.code.find("FUTHARK_RT_GLUE_SAME") < search.code.find("_avx2("));
+  CHECK(search.code.find("select_i") > search.code.find("_avx2("));
+}
+
 TEST_CASE("integers are scanned in vectors, unless their own value decides the step", "[ir]") {
   const auto scan = [](std::string_view step) {
     return in_lanes(

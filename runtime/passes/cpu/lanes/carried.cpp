@@ -55,7 +55,35 @@ bool may_keep_its_value(const std::vector<Stmt>& body, const Var& variable) {
   return keeps && !counts;
 }
 
+enum class Keeps { never, maybe, always };
+
+Keeps note_sides(const Stmt& s, const VarSet& holders, std::map<const Stmt*, bool>& sides) {
+  if (s.defined() && s.value && holders.contains(s.defined()))
+    return s.value->variable && holders.contains(s.value->variable) ? Keeps::always : Keeps::never;
+  if (s.kind == Stmt::Kind::branch) {
+    const Keeps first = note_sides(s.body[0], holders, sides);
+    const Keeps second = s.body.size() == 2 ? note_sides(s.body[1], holders, sides) : Keeps::always;
+    if (first == second) return first;
+    sides[&s] = first > second;
+    return Keeps::maybe;
+  }
+  Keeps least = Keeps::always;
+  for (const Stmt& child : s.body) least = std::min(least, note_sides(child, holders, sides));
+  return least;
+}
+
 }  // namespace
+
+std::map<const Stmt*, bool> steady_sides(const Stmt& body, const VarSet& steady) {
+  VarSet holders = steady;
+  each_stmt(body, [&](const Stmt& s) {
+    if (s.defined() && s.value && s.value->variable && holders.contains(s.value->variable))
+      holders.insert(s.defined());
+  });
+  std::map<const Stmt*, bool> sides;
+  note_sides(body, holders, sides);
+  return sides;
+}
 
 std::optional<Plan::Fold> take_fold(std::vector<Stmt>& body, const Var& variable, const VarSet& kept) {
   const Scalar type = variable->type.value();

@@ -14,4 +14,8 @@ std::optional<Plan::Fold> take_fold(std::vector<ir::Stmt>& body, const ir::Var& 
 // depends on them must be harmless to compute from values that turn out to be out of date.
 ir::VarSet steady_among(const std::vector<ir::Stmt>& body, const ir::VarSet& carried);
 
+// The branches in `body` that choose between the `steady` variables and other values, and for each whether
+// it is the first side that leaves them as they are.
+std::map<const ir::Stmt*, bool> steady_sides(const ir::Stmt& body, const ir::VarSet& steady);
+
 }  // namespace futhark_rt::passes::cpu

@@ -120,7 +120,7 @@ std::optional<Value> divide(Writer& w, Op op, const Value& a, const Value& b) {
   const Expr left = w.scalar(a.type, binary("-", b.first, remainder.first)).first;
   w.stop_at(binary("&&", is_reached, binary("<", left, w.lanes())), left);
   w.charge(4);
-  w.has_guessed_rows = true;
+  w.has_guessed = true;
   return op == Op::quot || op == Op::div ? quotient : remainder;
 }
 

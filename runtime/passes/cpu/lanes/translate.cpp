@@ -9,6 +9,7 @@
 #include "ir/parse.hpp"
 #include "ir/usage.hpp"
 #include "ir/walk.hpp"
+#include "passes/cpu/lanes/carried.hpp"
 #include "passes/cpu/lanes/cost.hpp"
 #include "passes/cpu/lanes/refusal.hpp"
 
@@ -52,7 +53,7 @@ bool widen(Storage::Slot& slot, const Value& v, bool is_masked) {
 }  // namespace
 
 Translator::Translator(Writer& writer, const Plan& plan, Storage& storage)
-    : w_(writer), plan_(plan), storage_(storage) {
+    : w_(writer), plan_(plan), storage_(storage), steady_sides_(steady_sides(plan.head, plan.steady)) {
   std::vector<const Stmt*> all;
   for (const Stmt* part : {&plan.head, &plan.tail}) {
     for (const auto& [variable, definition] : sole_definitions(*part)) sole_.insert(variable);
@@ -316,6 +317,14 @@ void Translator::branch(const Stmt& s) {
   const Value condition = snapshot(convert(w_, evaluate(*s.value), Scalar::boolean));
   is_for_check_ = false;
   if (s.role == Stmt::Role::check) return w_.give_up_if_any(condition);
+  // A search seldom finds anything, and if all lanes go the same way there is nothing to blend.
+  const auto guess = steady_sides_.find(&s);
+  if (condition.varies() && guess != steady_sides_.end() && !w_.avoids_guesses) {
+    w_.give_up_if_any(guess->second ? w_.inverse(condition) : condition);
+    w_.has_guessed = true;
+    if (guess->second || s.body.size() == 2) translate(s.body[guess->second ? 0 : 1]);
+    return;
+  }
   if (condition.varies()) {
     masked(condition, s.body[0]);
     if (s.body.size() == 2) masked(w_.inverse(condition), s.body[1]);

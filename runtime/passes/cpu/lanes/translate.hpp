@@ -93,6 +93,7 @@ class Translator {
   std::set<const ir::Stmt*> last_stores_;  // that wait for the end of the head
   std::vector<std::pair<Place, Value>> waiting_;
   std::set<const ir::Stmt*> done_early_;
+  std::map<const ir::Stmt*, bool> steady_sides_;
   std::vector<Value> handed_;  // to each lane, by the relay
   ir::Var lane_;               // in the tail
   int stretch_ = 0;            // counts the runs of statements without a branch or a loop

@@ -30,7 +30,7 @@ class VariantWriter {
   VariantWriter(const Plan& plan, const Recipe& recipe, Storage& storage)
       : plan_(plan), recipe_(recipe), w_(recipe.width), translator_(w_, plan, storage) {
     w_.mask_bytes = mask_bytes_for(plan);
-    w_.avoids_guesses = !recipe.guesses_rows;
+    w_.avoids_guesses = !recipe.guesses_more;
     translator_.guesses_borders = recipe.guesses_borders;
     translator_.can_undo = recipe.can_undo;
   }
@@ -52,7 +52,7 @@ class VariantWriter {
       w_.weighted(0, [&] { finish(); });
     });
     return {std::move(body), w_.cycles() / recipe_.width.lanes(), w_.shared_cycles() / recipe_.width.lanes(),
-            w_.computes_aside || !conditions.empty(), w_.has_guessed_rows};
+            w_.computes_aside || !conditions.empty(), w_.has_guessed};
   }
 
  private:
@@ -185,6 +185,9 @@ class VariantWriter {
   }
 
   void require_unchanged(const Value& now, const Expr& before) {
+    if (now.is_uniform())
+      return w_.give_up_if(
+          quote_expr("!FUTHARK_RT_GLUE_SAME($0, $1)", {converted(before.scalar(), now.first), before}));
     const Value after = w_.spread(now);
     const Value was = w_.spread(uniform(now.type, before), after.lane_bytes);
     const std::string bits = Writer::kind(Scalar::i64, after.lane_bytes);

@@ -10,8 +10,8 @@ namespace futhark_rt::passes::cpu {
 struct Recipe {
   Width width;
   bool guesses_borders = true;
-  bool guesses_rows = true;
-  bool can_undo = false;  // so that a lane of the tail can give up after a store in place
+  bool guesses_more = true;  // that rows are long, and that a search meets no ties
+  bool can_undo = false;     // so that a lane of the tail can give up after a store in place
 };
 
 struct Variant {
@@ -19,7 +19,7 @@ struct Variant {
   double cycles = 0;         // a guess, for each iteration
   double shared_cycles = 0;  // the part of that which does not grow with the lanes
   bool computes_aside = false;
-  bool has_guessed_rows = false;
+  bool has_guessed = false;
 };
 
 // The variables that the structure holds, besides `ctx`.

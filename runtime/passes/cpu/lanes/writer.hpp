@@ -117,8 +117,8 @@ class Writer {
   int exits = 0;
   bool has_overwritten = false;  // from then on, giving up throws Refusal
   bool computes_aside = false;   // as in futhark_rt_loop
-  bool avoids_guesses = false;   // about rows, in case they are short
-  bool has_guessed_rows = false;
+  bool avoids_guesses = false;   // that rows are long, and that a search meets no ties
+  bool has_guessed = false;
 
   // While it is set, a sine may also give the cosine of its angle, and the other way round.
   bool pairs_angle = false;
