@@ -58,6 +58,7 @@ typedef struct futhark_rt_trial {
   float last_each_ns;
   int32_t discards;
   int64_t review_at_ns;
+  int64_t earliest_review_ns;
   int64_t sample_ns;
   int64_t sample_iterations;
   int64_t spent_ns;

@@ -150,7 +150,11 @@ static inline bool futhark_rt_glue_advance(futhark_rt_run* run) {
   run->stop = run->end;
   if (run->end - first < run->loop->least[run->direct]) return false;
   run->loop->variants[run->direct](run);
-  if (run->next == first && ++run->patience > 16) run->stop = run->end;
+  if (run->next == first && ++run->patience > 16) {
+    run->stop = run->end;
+    /* The library is to hear of that. */
+    __atomic_store_n(&run->trial->settled, 0, __ATOMIC_RELAXED);
+  }
   return run->stop != run->end;
 }
 

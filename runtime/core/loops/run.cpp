@@ -14,6 +14,7 @@ namespace {
 // A loop that is over sooner would notice being asked about.
 constexpr float kShortRunNs = 8'000;
 constexpr int kMostPatience = 20;
+constexpr int kDoubtfulPatience = 4;
 
 struct ThreadNotes {
   uint32_t samples = 0;
@@ -113,6 +114,7 @@ bool advance(Services& services, futhark_rt_run& run) noexcept {
     if (run.next == run.slice_end) continue;
     // A variant that keeps giving up is asked less and less often.
     run.patience = run.next == first ? std::min(run.patience + 1, kMostPatience) : 0;
+    if (run.patience == kDoubtfulPatience) VariantTrial(*run.trial).doubt();
     run.stop = std::min(std::max(run.stop, run.next + (int64_t{1} << run.patience) / 4), run.slice_end);
     return run.stop != run.end || run.sample.trial != nullptr;
   }

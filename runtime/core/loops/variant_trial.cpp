@@ -14,6 +14,8 @@ constexpr int64_t kLongRoundNs = 2'000'000;
 constexpr int64_t kFirstReviewNs = 200'000'000;
 // So that trials take at most a hundredth of the time.
 constexpr int64_t kReviewOverTrial = 100;
+// Or a twentieth, while a variant wins although it often gives up.
+constexpr int64_t kDoubtOverTrial = 20;
 constexpr int kMostDoublings = 7;
 constexpr int kMostDiscards = 64;
 
@@ -54,6 +56,12 @@ int VariantTrial::chosen() const { return read_shared(state_.chosen) - 1; }
 int VariantTrial::wanted() const { return read_shared(state_.wanted) - 1; }
 float VariantTrial::each_ns() const { return read_shared(state_.last_each_ns); }
 bool VariantTrial::is_due(int64_t now_ns) const { return now_ns >= read_shared(state_.review_at_ns); }
+
+void VariantTrial::doubt() {
+  const int64_t earliest = read_shared(state_.earliest_review_ns);
+  if (earliest != 0 && earliest < read_shared(state_.review_at_ns))
+    write_shared(state_.review_at_ns, earliest);
+}
 
 void VariantTrial::start(VariantSet candidates) {
   FUTHARK_RT_INVARIANT(candidates != 0);
@@ -129,6 +137,7 @@ void VariantTrial::end_round(int64_t now_ns) {
       state_.last_winner == leader + 1 ? std::min(state_.repeats + 1, kMostDoublings) : 0);
   state_.last_winner = static_cast<uint8_t>(leader + 1);
   write_shared(state_.last_each_ns, state_.each_ns[rounds - 1][leader]);
+  write_shared(state_.earliest_review_ns, now_ns + kDoubtOverTrial * state_.spent_ns);
   choose(leader, now_ns + std::max(kFirstReviewNs << state_.repeats, kReviewOverTrial * state_.spent_ns));
 }
 

@@ -38,6 +38,9 @@ class VariantTrial {
   float each_ns() const;
   bool is_due(int64_t now_ns) const;
 
+  // The chosen variant keeps giving up, so the data has changed since it won. Brings the review forward.
+  void doubt();
+
   void start(VariantSet candidates);
   // Adds a run of `variant`, which may end the trial. A run that held other trials is not what it will be
   // later, so it counts only once there have been many such.

@@ -66,6 +66,15 @@ TEST_CASE("a choice is reviewed, and less often while it stands", "[core]") {
   CHECK(state.review_at_ns == first_wait);
 }
 
+TEST_CASE("a doubt brings the review forward, but leaves most of the time to the work", "[core]") {
+  futhark_rt_trial state{};
+  VariantTrial trial(state);
+  hold_trial(trial, 3, 0);
+  const int64_t wait = state.review_at_ns;
+  trial.doubt();
+  CHECK((trial.is_due(wait / 2) && !trial.is_due(10 * state.spent_ns)));
+}
+
 TEST_CASE("variants and the plain loop together run each iteration once, in order", "[core]") {
   struct Variables {
     futhark_rt_run run;

@@ -77,7 +77,9 @@ TEST_CASE("a sum of reals keeps its order, while one of integers and a search do
 }
 
 TEST_CASE("the widest variant of a search guesses that no lane finds anything", "[ir]") {
-  const Outcome search = in_lanes("float x = A[i]; bool finds = x < s; if (finds) { s = x; k = i; }");
+  const Outcome search = in_lanes(
+      "float x = A[i]; float best; int64_t at; if (x < s) { best = x; at = i; } else { best = s; at = k; } s "
+      "= best; k = at;");
   CHECK(search.code.find("FUTHARK_RT_GLUE_SAME") < search.code.find("_avx2("));
   CHECK(search.code.find("select_i") > search.code.find("_avx2("));
 }

@@ -68,6 +68,7 @@ Value to_real(Writer& w, const Value& v, Scalar to) {
     return w.by_lanes(to, {v}, [](std::vector<Expr> in) { return in[0]; });
   if (!is_small) {
     const Value all = w.spread(v);
+    w.computes_aside = true;
     const Expr has_sign = integer(is_signed(v.type) ? 1 : 0);
     w.charge(2 * static_cast<double>(all.parts.size()));
     const Value doubles = w.vector(Scalar::f64, 8, [&](size_t i) {
