@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 
 #include "ir/forms.hpp"
@@ -29,6 +30,12 @@ bool is_arithmetic(const Expr& e) {
   if (!is_real(e.scalar()) || e.operands.empty() || e.kind == Expr::Kind::load) return false;
   return e.kind != Expr::Kind::select && e.op() != Op::negate && e.op() != Op::convert &&
          e.op() != Op::bits && e.op() != Op::abs && e.op() != Op::min && e.op() != Op::max;
+}
+
+std::optional<double> literal_value(const Expr& e) {
+  const Expr& size = e.op() == Op::negate ? e.operands[0] : e;
+  if (size.kind != Expr::Kind::constant) return std::nullopt;
+  return std::strtod(size.text.c_str(), nullptr) * (&size == &e ? 1 : -1);
 }
 
 class RoundingPlanner {
@@ -213,8 +220,7 @@ class RoundingPlanner {
     int literals = 0;
     for (const Expr& factor : product.operands) {
       if (!foldable_(factor)) continue;
-      const Expr& size = factor.op() == Op::negate ? factor.operands[0] : factor;
-      const double value = size.kind == Expr::Kind::constant ? std::strtod(size.text.c_str(), nullptr) : 1;
+      const double value = std::abs(literal_value(factor).value_or(1));
       if (value == 1 || value == 2) return false;
       ++literals;
     }
@@ -222,14 +228,16 @@ class RoundingPlanner {
   }
 
   bool shows_fusion_of(const CompiledSum& sum, const Product& product, const Expr& other) const {
+    const std::vector<Expr>& factors = product.value->operands;
     if (sum.kind == CompiledSum::Kind::alone) {
-      const std::vector<Expr>& factors = product.value->operands;
       return std::max(foldable_.level_of(factors[0]), foldable_.level_of(factors[1])) <=
              Foldable::Level::trivial;
     }
     if (sum.kind != CompiledSum::Kind::fused) return false;
     const std::optional<Product> rival = product_in(other, definitions_);
     if (sum.product == lines_.at(product.variable)) return true;
+    // If 1 * (x * y) comes to nothing, it is x * y that is fused.
+    if (!survives(*product.value) && (may_be_product(factors[0]) || may_be_product(factors[1]))) return false;
     if (rival && sum.product == lines_.at(rival->variable)) return false;
     if (sum.addend > 0) {
       const Var addend = rival ? rival->variable : other.variable;
@@ -293,12 +301,27 @@ Sums without_marks(const Sums& sums) {
   return bare;
 }
 
-// Where a fused sum has a literal, that shows which product it takes in. So it makes no difference that a
-// seal hides how the function's argument was made.
-Sums without_addends(const Sums& sums) {
+// A sum that is not fused is rounded in one way, whatever its terms are and wherever it is said to be.
+Sums by_rounding(const Sums& sums) {
   Sums bare;
   for (CompiledSum sum : sums) {
-    if (sum.marks.find("/0") != std::string::npos && sum.addend != CompiledSum::kNoProduct) {
+    if (sum.kind <= CompiledSum::Kind::after_product) {
+      const size_t literals = sum.marks.rfind('/') + 1;
+      sum = {.marks = literals < sum.marks.size() ? sum.marks.substr(literals) : sum.marks};
+    }
+    bare.insert(std::move(sum));
+  }
+  return bare;
+}
+
+// Where a fused sum has a literal, or adds a product from outside the function on this line, that shows which
+// product it takes in. So it makes no difference that a seal hides how the function's argument was made.
+Sums without_addends(const Sums& sums, int line) {
+  Sums bare;
+  for (CompiledSum sum : by_rounding(sums)) {
+    const bool adds_argument = sum.addend > 0 && sum.addend != line;
+    if (adds_argument ||
+        (sum.marks.find("/0") != std::string::npos && sum.addend != CompiledSum::kNoProduct)) {
       sum.addend = CompiledSum::kNoProduct;
       sum.marks.resize(std::min(sum.marks.find(" + "), sum.marks.size()));
     }
@@ -316,6 +339,15 @@ std::optional<Product> product_in(const Expr& term, const VarMap<const Expr*>& d
   for (size_t steps = 0; steps <= 2 * definitions.size(); ++steps) {
     const Expr& e = *product.value;
     if (e.op() == Op::mul) {
+      // The compiler makes a change of sign of this, and derivatives are full of them.
+      for (size_t side = 0; side < 2; ++side) {
+        const double unit = literal_value(e.operands[side]).value_or(0);
+        const Expr& other = e.operands[1 - side];
+        const bool is_sign = std::abs(unit) == 1 && other.scalar() == term.scalar();
+        if (std::optional<Product> inner = is_sign ? product_in(other, definitions) : std::nullopt)
+          return Product{inner->variable, inner->value,
+                         (inner->is_negated != product.is_negated) != (unit < 0)};
+      }
       const bool is_whole = product.variable && definitions.at(product.variable) == &e;
       return is_whole && product.variable->type.value() == e.scalar() ? std::optional(product) : std::nullopt;
     }
@@ -364,8 +396,10 @@ std::optional<int> first_difference(const RoundingPlan& plan, const CompiledSums
                           has_kind(sums, Kind::removed) || has_kind(plain, Kind::removed) ||
                           (plain.empty() && has_kind(sums, Kind::after_product));
     if (sums.empty() || !may_fuse) continue;
-    if (plan.library_calls.contains(line) && without_addends(sums) == without_addends(plain)) continue;
-    if (plan.free_sums.contains(line) ? without_marks(sums) != without_marks(plain) : sums != plain)
+    if (plan.library_calls.contains(line) && without_addends(sums, line) == without_addends(plain, line))
+      continue;
+    if (plan.free_sums.contains(line) ? without_marks(sums) != without_marks(plain)
+                                      : by_rounding(sums) != by_rounding(plain))
       return line;
   }
   return std::nullopt;

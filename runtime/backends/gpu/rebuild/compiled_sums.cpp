@@ -113,13 +113,16 @@ class SumReader {
       return CompiledSum{.kind = Kind::removed, .marks = marks_of(in)};
     if (made.adds == made.fuses) return CompiledSum{Kind::unknown};
     if (made.adds) return CompiledSum{.kind = Kind::after_product, .marks = marks_of(in)};
-    // Of two products, the one that was rounded has an instruction of its own.
+    // Of two products, the one that was rounded is in the register that is added. Failing that, it is the
+    // only one with an instruction of its own.
     const auto is_fused = [&](std::string_view term, std::string_view other) {
       const Instruction* product = product_in(term);
       const Instruction* rival = product_in(other);
-      return product != nullptr && product->is_open() &&
-             (rival == nullptr || !rival->is_open() ||
-              (machine_[rival->ptx_line].multiplies && !machine_[product->ptx_line].multiplies));
+      if (product == nullptr || !product->is_open()) return false;
+      if (rival == nullptr || !rival->is_open()) return true;
+      const bool is_added = is_made_at(*product, made.addend);
+      if (is_added != is_made_at(*rival, made.addend)) return !is_added;
+      return has_instruction(*rival) && !has_instruction(*product) && scaled_by(*product) == nullptr;
     };
     if (is_fused(left, right) == is_fused(right, left)) return CompiledSum{Kind::unknown};
     return is_fused(left, right) ? fused(in, right, product_in(left)->source_line)
@@ -145,6 +148,24 @@ class SumReader {
   const Instruction* product_in(std::string_view operand) const {
     const Instruction* origin = origin_of(operand);
     return origin != nullptr && origin->multiplies() ? origin : nullptr;
+  }
+
+  bool has_instruction(const Instruction& in) {
+    const MachineOperations made = machine_[in.ptx_line];
+    return made.multiplies || made.adds || made.fuses;
+  }
+
+  // The assembler may have one instruction for a product and the halving or doubling of it.
+  const Instruction* scaled_by(const Instruction& product) const {
+    const std::string_view factor = product.operands.back();
+    const bool is_power_of_two =
+        factor.starts_with("0f") && (factor.ends_with("000000") || factor.ends_with("800000"));
+    return is_power_of_two || product.name() == "add" ? product_in(product.operands[1]) : nullptr;
+  }
+
+  bool is_made_at(const Instruction& product, int ptx_line) {
+    const Instruction* maker = has_instruction(product) ? &product : scaled_by(product);
+    return maker != nullptr && maker->ptx_line == ptx_line;
   }
 
   CompiledSum fused(const Instruction& in, std::string_view addend, int product_line) const {

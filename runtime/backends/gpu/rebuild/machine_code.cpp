@@ -4,7 +4,10 @@
 
 #include <elf.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -101,20 +104,47 @@ void read_line_unit(ByteReader unit, std::vector<LineSequence>& sequences) {
   }
 }
 
-// From sm_70 on an instruction has 16 bytes, and its low 9 bits say what it does.
-void note_instruction(MachineOperations& operations, std::string_view instruction) {
+// From sm_70 on an instruction has 16 bytes. Its low 9 bits say what it does, and the next 3 which of its
+// operands are registers.
+struct MachineInstruction {
+  static constexpr int64_t kBytes = 16;
   enum { fmul = 0x20, fadd = 0x21, ffma = 0x23, dmul = 0x28, dadd = 0x29, dfma = 0x2b };
-  const int code = ByteReader{instruction}.fixed<uint16_t>() & 0x1ff;
-  operations.multiplies |= code == fmul || code == dmul;
-  operations.adds |= code == fadd || code == dadd;
-  operations.fuses |= code == ffma || code == dfma;
+
+  std::array<uint8_t, kBytes> bytes;
+  int line;
+
+  int code() const { return bytes[0] | (bytes[1] & 1) << 8; }
+  bool multiplies() const { return code() == fmul || code() == dmul; }
+  bool adds() const { return code() == fadd || code() == dadd; }
+  bool fuses() const { return code() == ffma || code() == dfma; }
+  int result() const { return bytes[2]; }
+  // The register that a fused sum adds, or -1.
+  int addend() const {
+    const int form = bytes[1] >> 1 & 7;
+    return form == 1 || (form >= 4 && form <= 6) ? bytes[8] : -1;
+  }
+  // Loads, whose codes start at 0x180, fill up to four registers, and others up to two.
+  bool may_write(int target) const {
+    const bool is_single = code() == fmul || code() == fadd || code() == ffma;
+    return result() <= target && target < result() + (is_single ? 1 : (code() >= 0x180 ? 4 : 2));
+  }
+};
+
+// Of the product or sum whose result the last instruction adds. 0 if another may have written that register.
+int addend_line(std::span<const MachineInstruction> code) {
+  const int target = code.back().addend();
+  const auto writer = std::find_if(code.rbegin() + 1, code.rend(), [&](const MachineInstruction& earlier) {
+    return earlier.may_write(target);
+  });
+  return writer != code.rend() && (writer->multiplies() || writer->adds()) && writer->result() == target
+             ? writer->line
+             : 0;
 }
 
 }  // namespace
 
 std::map<int, MachineOperations> machine_operations(std::string_view cubin, std::string_view kernel,
                                                     int first, int last) try {
-  constexpr int64_t kInstructionBytes = 16;
   if (!cubin.starts_with(ELFMAG)) return {};
   const std::string_view text = section_of(cubin, ".text." + std::string(kernel));
   std::vector<LineSequence> sequences;
@@ -124,10 +154,22 @@ std::map<int, MachineOperations> machine_operations(std::string_view cubin, std:
   std::map<int, MachineOperations> operations;
   for (const LineSequence& rows : sequences) {
     if (rows[0].line < first || rows[0].line > last) continue;
+    std::vector<MachineInstruction> code;
     for (size_t i = 0; i + 1 < rows.size(); ++i) {
-      if (rows[i].address % kInstructionBytes != 0) return {};
-      for (int64_t at = rows[i].address; at < rows[i + 1].address; at += kInstructionBytes)
-        note_instruction(operations[static_cast<int>(rows[i].line)], text.substr(static_cast<size_t>(at)));
+      if (rows[i].address % MachineInstruction::kBytes != 0) return {};
+      for (int64_t at = rows[i].address; at < rows[i + 1].address; at += MachineInstruction::kBytes) {
+        const auto bytes =
+            ByteReader{text.substr(static_cast<size_t>(at))}.fixed<decltype(MachineInstruction::bytes)>();
+        const MachineInstruction& last =
+            code.emplace_back(MachineInstruction{bytes, static_cast<int>(rows[i].line)});
+        MachineOperations& made = operations[last.line];
+        made.multiplies |= last.multiplies();
+        made.adds |= last.adds();
+        if (!last.fuses()) continue;
+        const int addend = addend_line(code);
+        made.addend = !made.fuses || made.addend == addend ? addend : 0;
+        made.fuses = true;
+      }
     }
   }
   return operations;

@@ -11,6 +11,7 @@ struct MachineOperations {
   bool adds = false;
   bool multiplies = false;
   bool fuses = false;
+  int addend = 0;  // the line of the product that all its fused sums add, if their registers show it
 };
 
 // By line, for the kernel whose PTX is on lines `first` to `last`. `cubin` must have line information. The
