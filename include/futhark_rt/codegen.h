@@ -119,7 +119,9 @@ FUTHARK_RT_API bool futhark_rt_is_recording(futhark_rt_context* context);
 FUTHARK_RT_API void futhark_rt_record(futhark_rt_context* context, const char* name, const char* provenance,
                                       int64_t begin, int64_t end);
 
-/* Like futhark_rt_span_end(), for a call into the program. */
+/* Like a span's, for a call into the program. Between the two, it may use the device only through the
+ * runtime. */
+FUTHARK_RT_API int64_t futhark_rt_entry_begin(futhark_rt_context* context, const char* name);
 FUTHARK_RT_API void futhark_rt_entry_end(futhark_rt_context* context, const char* name, int64_t begin);
 
 /* Like futhark_rt_report(), with the program's own count of its peak memory, in bytes. */

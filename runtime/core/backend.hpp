@@ -114,6 +114,10 @@ class Backend : public MemorySource {
   // Ranges for the vendor's profiler.
   virtual void push_range(const char* /*name*/) noexcept {}
   virtual void pop_range() noexcept {}
+  // The range that was just pushed is a call into a program, which uses the device only through us.
+  virtual void note_entry() noexcept {}
+  // The program has no more use for what this block of device memory holds.
+  virtual void note_free(Handle /*block*/) noexcept {}
 
  private:
   [[noreturn]] void unsupported(std::string_view feature) const {

@@ -1,17 +1,20 @@
 """Variants of a program's kernels and replayed launches give the plain path's bits."""
 
+import itertools
 import json
 import os
 import re
 import time
+from random import Random
 
 import pytest
-from conftest import require, run
+import random_sums
+from conftest import FUTHARK, require, run
 
 # Each run forces one recipe for maps, one for reductions and one for scans. PoCL takes seconds for each build, and
 # Futhark gives OpenCL another kind of scan.
 RECIPES = {
-    "opencl": ["constants", "merge4,join2", "unrolled"],
+    "opencl": ["constants,spread", "merge4,join2", "unrolled"],
     "cuda": [
         "constants",
         "merge2,join2,scan2",
@@ -19,6 +22,8 @@ RECIPES = {
         "registers",
         "full",
         "unrolled",
+        "spread",
+        "ahead_spread",
         "early",
         "early_merge2,early_join4",
     ],
@@ -66,6 +71,62 @@ def test_steps_of_stencils_share_launches_and_give_the_plain_bits(gpu, built):
         assert "is refused" not in result.stderr
         joined = re.findall(rf'^futhark-rt: (\S+) at .*"variant":"{recipe}"', result.stderr, re.MULTILINE)
         assert len(set(joined)) == 3, (recipe, text)
+
+
+def test_loads_ahead_give_the_plain_bits_and_errors(gpu, built):
+    program = built("searches", gpu)
+    # An array of 64 keys fills its block, so the last searches would read past that.
+    for text in ["64 0"] + ["1 0", "5003 0"] * (gpu == "cuda"):
+        result = forced(program, "ahead", text)
+        assert result.stdout == plain(program, text).stdout, text
+        assert "is refused" not in result.stderr
+        assert result.stderr.count("runs as the variant ahead") >= 2
+    assert "Index [64] out of bounds for array of shape [64]" in forced(program, "ahead", "64 1", status=1).stderr
+
+
+def test_small_steps_share_launches_and_give_the_plain_bits_and_errors(built, tmp_path):
+    require("cuda")
+    program, path = built("small", "cuda"), tmp_path / "p.json"
+    for text in "1 5 0", "37 200 0", "1500 40 0":
+        result = forced(program, "shared,replay", text)
+        assert result.stdout == plain(program, text).stdout, text
+        assert "is refused" not in result.stderr
+        assert result.stderr.count('"variant":"shared"') >= 2 * int(text.split()[1])
+    assert "Index [37] out of bounds" in forced(program, "shared", "37 200 1", status=1).stderr
+
+    forced(program, "shared", "37 200 0", env={"FUTHARK_RT_PROFILE": str(path)})
+    steps = [e for e in json.loads(path.read_text())["events"] if e.get("details", {}).get("variant") == "shared"]
+    assert len({step["provenance"] for step in steps if "small.fut" in step["provenance"]}) >= 3
+    assert len(steps) >= 2 * 200
+    assert sum(step["duration"] for step in steps) > 0
+
+
+def test_a_transposition_that_only_one_kernel_reads_is_folded_into_it(built):
+    require("cuda")
+    program = built("rows", "cuda")
+    for text, recipes in itertools.product(["7001 5 4", "3000 16 9"], ["folded", "folded,early,replay"]):
+        expected, result = plain(program, text, "-r", "2"), forced(program, recipes, text, "-r", "2")
+        assert result.stdout == expected.stdout, (text, recipes)
+        assert "is refused" not in result.stderr
+        assert '"variant":"folded_' in result.stderr
+        copies = re.compile("transpose_dev|copy_lmad_dev_to_dev")
+        assert len(copies.findall(result.stderr)) < len(copies.findall(expected.stderr))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUTHARK_RT_TEST_SEEDS", "1"))))
+def test_random_sums_round_as_in_the_plain_kernels(seed, tmp_path):
+    require("cuda")
+    random = Random(f"sums {seed}")
+    (tmp_path / "p.fut").write_text(random_sums.program(random, 12))
+    run(FUTHARK, "cuda", "-w", "p.fut", cwd=tmp_path)
+    text = f"{[random.uniform(-1, 1) for _ in range(500)]} 0.7 1 {random.choice(['true', 'false'])}"
+    expected = plain(tmp_path / "p", text).stdout
+    for recipes in "constants", "merge2,shared":
+        result = forced(tmp_path / "p", recipes, text)
+        assert "runs as the variant" in result.stderr
+        # The trial refuses what differs on these numbers, but would have passed it on zeros.
+        assert "is refused" not in result.stderr
+        assert result.stdout == expected
 
 
 def test_a_bounds_failure_is_reported_as_without_variants(gpu, built):

@@ -48,7 +48,7 @@ size_t workers_for(const adapt::Order& order) {
 }
 
 // A request is a line with the number of an item and the recipes to build, and then the plain kernel's code
-// if that had to be studied. Without recipes, it asks for that code.
+// if that had to be studied. Without recipes, it asks for that code, or for the kernel of shared launches.
 class Jobs {
  public:
   explicit Jobs(const adapt::Order& order)
@@ -61,6 +61,11 @@ class Jobs {
     for (size_t item = 0; item < order_.items.size(); ++item)
       if (!order_.place_of(order_.items[item]).load()) by_kernel[order_.items[item].kernel].push_back(item);
     for (const auto& [kernel, items] : by_kernel) {
+      if (const adapt::Order::Item& item = order_.items[items[0]]; !item.members().empty()) {
+        workers_.add(fmt::format("{}\n", items[0]),
+                     [this, &item](const std::string& bytes) { order_.place_of(item).store(bytes); });
+        continue;
+      }
       const auto add_items = [this, &items = items](const std::string& plain) {
         for (const size_t item : items) add_item(item, plain);
       };
@@ -95,6 +100,7 @@ class Jobs {
     const size_t end = request.find('\n');
     const std::vector<std::string_view> words = split(request.substr(0, end), " ");
     const adapt::Order::Item& item = order_.items.at(std::stoul(std::string(words.at(0))));
+    if (!item.members().empty()) return rebuilder_->build_shared(item.members(), compiler).encode();
     if (words.size() == 1) {
       const AnnotatedCode code = rebuilder_->compile_plain(item.kernel, compiler);
       return code.ptx.substr(0, code.ptx.find('\0')) + '\0' + code.machine_code;

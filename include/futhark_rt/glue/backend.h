@@ -168,7 +168,7 @@ static inline void futhark_rt_glue_shelve_error(struct futhark_context* ctx) {
 static inline int futhark_rt_glue_enter(struct futhark_context* ctx, const char* entry) {
   futhark_rt_glue_shelve_error(ctx);
   ++ctx->calls;
-  ctx->entry_began = futhark_rt_span_begin(ctx->rt, entry);
+  ctx->entry_began = futhark_rt_entry_begin(ctx->rt, entry);
   if (!ctx->started) set_error(ctx, strdup("the context failed to start\n"));
   return !ctx->started;
 }

@@ -60,6 +60,7 @@ Kernel& DeviceCopier::build(const lmad::DeviceKernel& kernel) {
     const std::string source = kernel.source(device_.dialect());
     Built built{build_module(services_, device_, {source, {}}), nullptr};
     built.kernel = built.module->kernel(kernel.name());
+    if (kernel.starts_early) device_.let_start_early(*built.kernel);
     found = built_.emplace(kernel, std::move(built)).first;
   }
   return *found->second.kernel;
@@ -78,10 +79,16 @@ std::span<const DeviceCopier::Launch> DeviceCopier::launches_for(const lmad::Lay
   oldest.tuning = nullptr;
   oldest.launches.clear();
   const DeviceInfo& info = device_.info();
+  // A longer copy has little to gain, and blocks that start early crowd onto the first units that are free.
+  constexpr int64_t kMaxEarlyBytes = 16 << 20;
+  const bool starts_early =
+      device_.can_start_early() && services_.settings().adapt && layout.bytes() <= kMaxEarlyBytes;
   lmad::for_each_launch(lmad::Plan(layout, conversion),
                         {info.max_block_threads, info.max_shared_bytes, tuning, alignment},
                         [&](const lmad::DeviceLaunch& launch) {
-                          oldest.launches.push_back({&build(launch.kernel),
+                          lmad::DeviceKernel kernel = launch.kernel;
+                          kernel.starts_early = starts_early;
+                          oldest.launches.push_back({&build(kernel),
                                                      launch.blocks,
                                                      launch.kernel.threads,
                                                      launch.shared_bytes,

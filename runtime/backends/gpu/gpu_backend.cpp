@@ -4,6 +4,8 @@
 #include <thread>
 
 #include "backends/gpu/adapt/adapter.hpp"
+#include "backends/gpu/adapt/held_copies.hpp"
+#include "backends/gpu/adapt/shared_run.hpp"
 #include "backends/gpu/adapt/step_chain.hpp"
 #include "backends/gpu/build_inputs.hpp"
 #include "backends/gpu/copies.hpp"
@@ -55,8 +57,8 @@ class GpuBackend final : public Backend {
       : services_(services),
         device_(std::move(device)),
         queue_(device_->queue()),
-        privacy_(device_->has_lent_queue(),
-                 device_->can_replay() && services.settings().adapt && !services.settings().debug),
+        privacy_(device_->has_lent_queue(), device_->can_replay(),
+                 services.settings().adapt && !services.settings().debug),
         allocations_(device_->info().has_flat_addresses),
         recorder_(services, *device_, queue_),
         copies_(services, *device_, queue_, recorder_) {
@@ -75,9 +77,10 @@ class GpuBackend final : public Backend {
   bool can_map_host_memory() const override { return device_->dialect() == lmad::Dialect::cuda; }
   void release(Handle memory, int64_t /*bytes*/) noexcept override {
     if (is_inherited()) return;
-    submit_steps();
+    submit_held();
     allocations_.remove(memory);
     device_->release(memory);
+    queue_.submit();  // a new buffer may get the same handle
   }
 
   std::shared_ptr<std::byte> pin(int64_t bytes) override {
@@ -87,7 +90,14 @@ class GpuBackend final : public Backend {
   }
 
   void copy(const Copy& copy) override {
-    locked([&] { copies_.route(copy); });
+    const std::unique_lock lock = take_turn();
+    unless_lost([&] {
+      if (run_.is_open() && privacy_.is_within_program() && run_.extend(copy)) return;
+      const bool may_wait = may_fold_ && privacy_.is_within_program() && held_copies_.suits(copy);
+      if (may_wait && held_copies_.is_open() && held_copies_.add(copy)) return;
+      catch_up();
+      if (!may_wait || !held_copies_.add(copy)) copies_.route(copy);
+    });
   }
 
   void read_later(const Copy& flat) override {
@@ -143,13 +153,13 @@ class GpuBackend final : public Backend {
 
   void submit() override {
     if (is_inherited()) return;
-    submit_steps();
+    submit_held();
     queue_.submit();
   }
 
   void share_queue() override {
     if (is_inherited()) return;
-    submit_steps();
+    submit_held();
     const std::lock_guard lock(mutex_);
     privacy_.note_shared();
     queue_.submit();
@@ -193,6 +203,18 @@ class GpuBackend final : public Backend {
     device_->push_range(name);
   }
 
+  void note_entry() noexcept override { privacy_.note_entry(); }
+
+  void note_free(Handle block) noexcept override {
+    if (!held_copies_.awaits_frees() || is_inherited()) return;
+    const std::lock_guard lock(mutex_);
+    try {
+      held_copies_.note_free(block);
+    } catch (...) {
+      held_failure_ = std::current_exception();
+    }
+  }
+
   void pop_range() noexcept override {
     privacy_.end_span();
     submit();
@@ -224,7 +246,10 @@ class GpuBackend final : public Backend {
       stamped = StampedProgram::build(services_, *device_, queue_, spec);
       module->adapter = adapt::Adapter::open(services_, *device_, allocations_, spec);
     });
-    locked([&] { module->stamped = recorder_.adopt(std::move(stamped)); });
+    locked([&] {
+      module->stamped = recorder_.adopt(std::move(stamped));
+      may_fold_ |= module->adapter && module->adapter->may_fold();
+    });
     return module;
   }
 
@@ -255,21 +280,27 @@ class GpuBackend final : public Backend {
     });
   }
 
-  // Needs the lock.
-  void catch_up() {
+  // These two need the lock. At most one of the three holds anything.
+  void queue_held() {
     steps_.close();
-    if (steps_failure_) std::rethrow_exception(std::exchange(steps_failure_, nullptr));
+    run_.close();
+    held_copies_.close();
   }
 
-  // The caller may hold the pool's lock, so it must not wait for ours. Whoever holds ours closes the chain
+  void catch_up() {
+    queue_held();
+    if (held_failure_) std::rethrow_exception(std::exchange(held_failure_, nullptr));
+  }
+
+  // The caller may hold the pool's lock, so it must not wait for ours. Whoever holds ours queues what is held
   // before asking for the pool's.
-  void submit_steps() noexcept {
-    for (; steps_.is_open(); std::this_thread::yield()) {
+  void submit_held() noexcept {
+    for (; steps_.is_open() || run_.is_open() || held_copies_.is_open(); std::this_thread::yield()) {
       const std::unique_lock lock(mutex_, std::try_to_lock);
       try {
-        if (lock) steps_.close();
+        if (lock) queue_held();
       } catch (...) {
-        steps_failure_ = std::current_exception();
+        held_failure_ = std::current_exception();
       }
     }
   }
@@ -290,15 +321,34 @@ class GpuBackend final : public Backend {
       if (kernel.adapter != nullptr)
         choice = kernel.adapter->choose(*kernel.watched, *kernel.builds.plain, d, may_have_failed,
                                         [&] { catch_up(); });
-      const bool may_hold = choice.stepper != nullptr && privacy_.is_within_program();
-      if (may_hold && steps_.extend(choice, d)) return;
-      catch_up();
       const auto queue = [this, &kernel](adapt::Variant* variant, const futhark_rt_launch_desc& launch) {
         recorder_.launch(kernel.builds, variant, launch);
       };
+      const bool may_hold = choice.stepper != nullptr && privacy_.is_within_program();
+      if (may_hold && steps_.extend(choice, d)) return;
+      const bool may_share =
+          choice.member != nullptr && privacy_.is_within_program() && recorder_.can_record_steps();
+      if (may_share && run_.extend(*choice.member, d, kernel.adapter->footprint())) return;
+      if (choice.may_fold && privacy_.is_within_program() && hold_to_fold(kernel, d, choice.variant, queue))
+        return;
+      catch_up();
+      if (may_share) return run_.open(choice, d, kernel.adapter->footprint(), queue);
       queue(choice.variant, d);
       if (may_hold) steps_.open(choice, d, queue);
     });
+  }
+
+  bool hold_to_fold(GpuKernel& kernel, const futhark_rt_launch_desc& d, adapt::Variant* usual,
+                    const auto& queue) {
+    std::optional<adapt::Folding> folding = held_copies_.folding_for(*kernel.watched->traits, d);
+    if (!folding) return false;
+    folding->rival = usual;
+    adapt::Variant* folded = kernel.adapter->choose_folded(*kernel.watched, *kernel.builds.plain, d, *folding,
+                                                           [&] { catch_up(); });
+    // A trial has the copies made.
+    if (folded == nullptr || !held_copies_.is_open()) return false;
+    held_copies_.hold(*kernel.builds.plain, d, std::move(*folding), *folded, usual, queue);
+    return true;
   }
 
   Services& services_;
@@ -309,9 +359,12 @@ class GpuBackend final : public Backend {
   Privacy privacy_;
   adapt::Allocations allocations_;
   adapt::StepChain steps_{allocations_};
-  std::exception_ptr steps_failure_;
+  std::exception_ptr held_failure_;
   QueueRecorder recorder_;
+  adapt::SharedRun run_{allocations_, queue_, recorder_};
   GpuCopies copies_;
+  adapt::HeldCopies held_copies_{allocations_, [this](const Copy& copy) { copies_.route(copy); }};
+  bool may_fold_ = false;
 
   // Small reads land in pinned memory, and are handed on by sync().
   std::unique_ptr<GpuDevice::Pinned> read_buffer_;

@@ -97,6 +97,9 @@ std::unique_ptr<GpuDevice::Program> build_program(cl_context context, const Devi
 struct OpenclKernel final : Kernel {
   OwnedKernel kernel;
   std::optional<cl_uint> parameters;  // once they have been counted
+  // The bytes and the value of each argument that the driver has, and the era in which they were set.
+  std::vector<std::pair<size_t, uint64_t>> arguments;
+  uint64_t era = 0;
 };
 
 }  // namespace futhark_rt::core::opencl

@@ -6,7 +6,8 @@
 namespace futhark_rt::core::opencl {
 
 // Throws unless the launch has every argument, since a kernel keeps those of the launch before.
-void set_arguments(OpenclKernel& kernel, const futhark_rt_launch_desc& launch);
+// Within one `era` other than 0 a handle means the same buffer, so only arguments that differ are set.
+void set_arguments(OpenclKernel& kernel, const futhark_rt_launch_desc& launch, uint64_t era);
 
 // Why the driver may have refused the launch, ending in a colon and a space; or nothing. Drivers run some
 // launches that are beyond the limits that they state, so this is not checked beforehand.

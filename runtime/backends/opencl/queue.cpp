@@ -1,5 +1,7 @@
 #include "backends/opencl/queue.hpp"
 
+#include <atomic>
+
 #include "backends/opencl/launch_checks.hpp"
 #include "core/profile/events.hpp"
 
@@ -62,7 +64,7 @@ class CommandQueue final : public Queue {
 
   void launch(Kernel& kernel, const futhark_rt_launch_desc& d) override {
     cl_kernel handle = static_cast<OpenclKernel&>(kernel).kernel.get();
-    set_arguments(static_cast<OpenclKernel&>(kernel), d);
+    set_arguments(static_cast<OpenclKernel&>(kernel), d, keeps_arguments_ ? era_.load() : 0);
     const std::array local{size(d.block[0]), size(d.block[1]), size(d.block[2])};
     const std::array global{local[0] * size(d.grid[0]), local[1] * size(d.grid[1]),
                             local[2] * size(d.grid[2])};
@@ -84,6 +86,9 @@ class CommandQueue final : public Queue {
   }
 
   void finish() override { CL_CALL(clFinish, queue_); }
+
+  void allow(Liberties liberties) override { keeps_arguments_ = liberties.keep_arguments; }
+  void submit() noexcept override { ++era_; }
 
   std::unique_ptr<Timer> timed(FunctionRef<void()> enqueue) override {
     auto timer = std::make_unique<EventTimer>();
@@ -131,6 +136,13 @@ class CommandQueue final : public Queue {
     return *measuring_;
   }
 
+  // With a second queue in its context, a driver has to track which of them last used each buffer.
+  void stop_measuring() noexcept override {
+    submit();  // the buffers of a trial are released too
+    measuring_.reset();
+    measuring_queue_.reset();
+  }
+
  private:
   cl_device_id device() const {
     return CL_QUERY(cl_device_id, clGetCommandQueueInfo, queue_, CL_QUEUE_DEVICE);
@@ -147,6 +159,8 @@ class CommandQueue final : public Queue {
 
   cl_command_queue queue_;
   bool profiles_;
+  bool keeps_arguments_ = false;
+  std::atomic<uint64_t> era_ = 1;
   EventTimer* timer_ = nullptr;
   OwnedQueue measuring_queue_;
   std::unique_ptr<Queue> measuring_;

@@ -58,7 +58,11 @@ futhark_rt_status futhark_rt_raw_alloc(futhark_rt_context* context, futhark_rt_s
 
 void futhark_rt_raw_free(futhark_rt_context* context, futhark_rt_space space, size_t bytes,
                          futhark_rt_handle memory) {
-  if (Context* c = started(context)) c->pool(c->on_device(space)).free(memory, bytes);
+  Context* c = started(context);
+  if (c == nullptr) return;
+  const bool on_device = c->on_device(space);
+  if (on_device) c->backend().note_free(memory);
+  c->pool(on_device).free(memory, bytes);
 }
 
 futhark_rt_status futhark_rt_raw_copy(futhark_rt_context* context, const char* provenance,

@@ -60,6 +60,12 @@ void futhark_rt_span_end(futhark_rt_context* context, const char* name, int64_t 
   end_span(context, Category::span, name, begin);
 }
 
+int64_t futhark_rt_entry_begin(futhark_rt_context* context, const char* name) {
+  const int64_t begin = futhark_rt_span_begin(context, name);
+  if (Context* c = started(context); c != nullptr && name != nullptr) c->backend().note_entry();
+  return begin;
+}
+
 void futhark_rt_entry_end(futhark_rt_context* context, const char* name, int64_t begin) {
   end_span(context, Category::entry, name, begin);
 }

@@ -117,10 +117,10 @@ std::string DeviceKernel::name() const {
 std::string DeviceKernel::source(Dialect dialect) const {
   std::string text = fmt::format(
       "#define {}\n#define {}\n#define NAME {}\n#define WIDTH {}\n#define DST_WIDTH {}\n#define LEVELS {}\n"
-      "#define MAX_RANK {}\n#define THREADS {}\n#define ITEMS {}\n{}{}",
+      "#define MAX_RANK {}\n#define THREADS {}\n#define ITEMS {}\n#define STARTS_EARLY {:d}\n{}{}",
       dialect == Dialect::cuda ? "DIALECT_CUDA" : "DIALECT_OPENCL",
       family == Family::gather ? "FAMILY_GATHER" : "FAMILY_OTHER", name(), width, conversion.scaled(width),
-      depth, depth, threads, items, embedded::prelude_cl, embedded::arguments_h);
+      depth, depth, threads, items, starts_early, embedded::prelude_cl, embedded::arguments_h);
   text += conversion
               ? type_macros("FROM", conversion.from) + type_macros("TO", conversion.to) + embedded::convert_cl
               : "#define converted(unit) (unit)\n";

@@ -23,6 +23,8 @@ struct DeviceKernel {
   int threads;  // per block
   int items;    // loads that each thread keeps in flight
   Conversion conversion;
+  // It works out its places while the kernel before it runs, and then waits. Needs compute capability 9.0.
+  bool starts_early = false;
 
   auto operator<=>(const DeviceKernel&) const = default;
   std::string name() const;

@@ -27,6 +27,7 @@ KERNEL(DirectArguments) {
     src_at[i] = p.src;
   }
   LOCATE_ITEMS
+  TAKE_TURN;
   // Items past the end have wrapped round, so their loads are harmless.
   Unit units[ITEMS];
 #pragma unroll
@@ -78,6 +79,7 @@ KERNEL(DirectArguments) {
     src_at[i] = p.src;
   }
   LOCATE_ITEMS
+  TAKE_TURN;
   const i32 length = p.row_bytes;
 #pragma unroll
   for (int i = 0; i < ITEMS; ++i) {

@@ -2,9 +2,17 @@
 #ifdef DIALECT_CUDA
 typedef long long i64;
 typedef unsigned long long u64;
-#define KERNEL(Arguments)                                                          \
-  extern "C" __global__ __launch_bounds__(THREADS) void NAME(u8* __restrict__ dst, \
-                                                             const u8* __restrict__ src, const Arguments p)
+#if STARTS_EARLY
+// A load that is known not to change could be moved ahead of the wait.
+#define DISTINCT
+#define TAKE_TURN asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" : : : "memory")
+#else
+#define DISTINCT __restrict__
+#define TAKE_TURN
+#endif
+#define KERNEL(Arguments)                                                                              \
+  extern "C" __global__ __launch_bounds__(THREADS) void NAME(u8* DISTINCT dst, const u8* DISTINCT src, \
+                                                             const Arguments p)
 #define DECLARE_SHARED extern __shared__ uint4 shared_vectors[]
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
@@ -25,6 +33,7 @@ typedef unsigned long u64;
       __local uint4* shared_vectors, __global u8* restrict dst, __global const u8* restrict src, \
       const Arguments p)
 #define DECLARE_SHARED
+#define TAKE_TURN
 #define FUNCTION static inline
 #define GLOBAL __global
 #define LOCAL __local

@@ -74,6 +74,7 @@ KERNEL(TileArguments) {
   const i32 lowest = (i32)max(p.src_begin - src_base, (i64)-0x7fffffff);
   const i32 highest = (i32)min(p.src_end - src_base, (i64)0x7fffffff);
   src += src_base;
+  TAKE_TURN;
   // The vectors that hold the source's first and last bytes may be partial. Few tiles come near them, and the
   // main loop would need more registers if it knew of them.
   if (lowest > p.reach_begin || highest < p.reach_end) {

@@ -35,6 +35,18 @@ void replace_place(Stmt& stmt, Op op, const Expr& value) {
   });
 }
 
+Stmt as_statement(Stmt body, const std::string& suffix) {
+  const std::string end = "futhark_rt_end" + suffix;
+  VarMap<Var> names;
+  each_stmt(body, [&](Stmt& s) {
+    if (s.variable && s.variable->name != "local_failure") names[s.variable] = renamed(s.variable, suffix);
+    if (s.kind == Stmt::Kind::label || s.kind == Stmt::Kind::jump) s.text += suffix;
+    if (s.kind == Stmt::Kind::leave) s = {.kind = Stmt::Kind::jump, .text = end};
+  });
+  replace_variables(body, names);
+  return block({std::move(body), {.kind = Stmt::Kind::label, .text = end}, {}});
+}
+
 void before_each_exit(Function& kernel, const Stmt& last) {
   if (kernel.body.body.empty() || kernel.body.body.back().kind != Stmt::Kind::leave)
     kernel.body.body.push_back({.kind = Stmt::Kind::leave});

@@ -16,6 +16,9 @@ ir::Var renamed(const ir::Var& variable, std::string_view suffix);
 // Replaces each call that gives this number of a thread's place.
 void replace_place(ir::Stmt& stmt, ir::Op op, const ir::Expr& value);
 
+// The body of a kernel as a statement that others may follow, with labels and variables of its own.
+ir::Stmt as_statement(ir::Stmt body, const std::string& suffix);
+
 // Runs `last` on every way out of the kernel.
 void before_each_exit(ir::Function& kernel, const ir::Stmt& last);
 

@@ -20,7 +20,8 @@ ir::Remark remark_on(const ir::Function& kernel) {
     remark.text = "plain, because " + traits.refusal;
     return remark;
   }
-  const Known known{std::nullopt, kUsualThreads, std::vector<Known::Argument>(traits.parameters.size())};
+  const Known known{std::nullopt, kUsualThreads,
+                    std::vector<Known::Argument>(traits.parameters.size(), {std::nullopt, true})};
   Target target;
   for (const ir::Stmt& s : kernel.body.body)
     if (const std::optional<Macro> macro = macro_in(s))
@@ -34,6 +35,7 @@ ir::Remark remark_on(const ir::Function& kernel) {
   remark.is_applied = true;
   remark.text = "rebuilt with its sizes as constants";
   if (outcome_of("unrolled", "unroll_loops").is_applied) remark.text += ", with its loops unrolled";
+  if (outcome_of("ahead", "load_ahead").is_applied) remark.text += ", with their loads started early";
   const bool is_scan = std::any_of(traits.parameters.begin(), traits.parameters.end(),
                                    [](const Parameter& parameter) { return parameter.is_scan_scratch; });
   const auto add = [&](const ir::Remark& outcome, const std::string& what) {

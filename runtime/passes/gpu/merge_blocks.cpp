@@ -9,7 +9,6 @@
 
 #include "ir/build.hpp"
 #include "ir/parse.hpp"
-#include "ir/walk.hpp"
 #include "passes/gpu/edits.hpp"
 #include "passes/gpu/passes.hpp"
 
@@ -18,18 +17,10 @@ namespace {
 
 using namespace ir;
 
-// Each copy has its own labels and variables.
-Stmt body_for_block(Stmt body, const Expr& block_id, const std::string& suffix) {
-  const std::string end = "futhark_rt_end" + suffix;
-  VarMap<Var> names;
-  each_stmt(body, [&](Stmt& s) {
-    if (s.variable && s.variable->name != "local_failure") names[s.variable] = renamed(s.variable, suffix);
-    if (s.kind == Stmt::Kind::label || s.kind == Stmt::Kind::jump) s.text += suffix;
-    if (s.kind == Stmt::Kind::leave) s = {.kind = Stmt::Kind::jump, .text = end};
-  });
-  replace_variables(body, names);
-  replace_place(body, Op::block_id, block_id);
-  return block({std::move(body), {.kind = Stmt::Kind::label, .text = end}, {}});
+Stmt body_for_block(const Stmt& body, const Expr& block_id, const std::string& suffix) {
+  Stmt copy = as_statement(body, suffix);
+  replace_place(copy, Op::block_id, block_id);
+  return copy;
 }
 
 }  // namespace

@@ -174,6 +174,43 @@ class Narrower {
     });
   }
 
+  // Adds the terms of a sum to `rest`, or to `multiples` after dividing them by `divisor`. Returns false
+  // unless each is a natural number of 64 bits.
+  bool sort_terms(const Expr& sum, int64_t divisor, Expr& multiples, Expr& rest) const {
+    const std::vector<Expr>& in = sum.operands;
+    if (bytes_of(sum.scalar()) != 8 || !is_integer(sum.scalar()) ||
+        !ranges_.value_of(sum).is_within(kNatural))
+      return false;
+    if (sum.op() == Op::convert && sum.operation.operands == Scalar::i64)
+      return sort_terms(in[0], divisor, multiples, rest);
+    if (sum.op() == Op::add)
+      return sort_terms(in[0], divisor, multiples, rest) && sort_terms(in[1], divisor, multiples, rest);
+    for (size_t side = 0; sum.op() == Op::mul && side < 2; ++side) {
+      const Range factor = ranges_.of_operand(sum, side);
+      if (!factor.is_single() || !factor.is_within({divisor, INT32_MAX}) || factor.low % divisor != 0)
+        continue;
+      const Expr times = integer(static_cast<int64_t>(factor.low / divisor), Scalar::i64);
+      multiples = binary("+", std::move(multiples), binary("*", converted(Scalar::i64, in[1 - side]), times));
+      return true;
+    }
+    rest = binary("+", std::move(rest), converted(Scalar::i64, sum));
+    return true;
+  }
+
+  // (a * n + b) / n is a, and the remainder is b, if 0 <= b < n.
+  std::optional<Expr> without_division(const Expr& e) {
+    if ((e.op() != Op::quot && e.op() != Op::rem) || e.operation.operands != Scalar::i64 || has_effect(e))
+      return std::nullopt;
+    const Range divisor = ranges_.of_operand(e, 1);
+    Expr multiples = integer(0, Scalar::i64);
+    Expr rest = multiples;
+    if (!divisor.is_single() || !divisor.is_within({1, INT32_MAX}) ||
+        !sort_terms(e.operands[0], static_cast<int64_t>(divisor.low), multiples, rest) ||
+        !ranges_.value_of(rest).is_within({0, divisor.low - 1}))
+      return std::nullopt;
+    return narrowed(e.op() == Op::quot ? multiples : rest);
+  }
+
   Expr narrowed(const Expr& e) {
     const Scalar type = e.scalar();
     const bool is_whole = is_integer(type) || type == Scalar::boolean;
@@ -186,6 +223,15 @@ class Narrower {
       return converted(type, binary("%", as_unsigned(narrowed(*remainder->dividend)),
                                     as_unsigned(narrowed(*remainder->divisor))));
     }
+
+    if (std::optional<Expr> part = without_division(e)) {
+      ++changes;
+      return converted(type, std::move(*part));
+    }
+    if (e.kind == Expr::Kind::select && !has_effect(e.operands[0]))
+      if (const Range test = ranges_.value_of(e.operands[0]);
+          test.is_single() && e.operands[1].type == e.operands[2].type)
+        return narrowed(e.operands[test.low != 0 ? 1 : 2]);
 
     Expr result{e.kind, e.type, e.operation, e.parentheses, e.line, e.text, e.variable};
     for (const Expr& operand : e.operands) result.operands.push_back(narrowed(operand));

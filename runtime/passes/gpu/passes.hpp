@@ -2,6 +2,7 @@
 // given, or says why not. Names that start with futhark_rt_ or VARIANT_ are those of variants.cl.
 #pragma once
 
+#include "passes/gpu/fold.hpp"
 #include "passes/gpu/recipes.hpp"
 #include "passes/gpu/roundings.hpp"
 #include "passes/gpu/stencil.hpp"
@@ -19,6 +20,7 @@ struct Known {
   std::optional<int64_t> threads;
   std::vector<Argument> arguments;
   bool has_not_failed = false;
+  std::vector<Fold> folds{};
 };
 
 struct Target {
@@ -41,6 +43,7 @@ struct Outcome {
   bool is_applied;
   std::string text;
   std::optional<Stencil> stencil{};  // from tile_steps
+  std::vector<size_t> measured{};    // from load_ahead, as in a Signature
 };
 inline Outcome done(std::string what) { return {true, std::move(what)}; }
 inline Outcome skipped(std::string why) { return {false, std::move(why)}; }
@@ -52,13 +55,16 @@ Outcome drop_idle_checks(ir::Function& kernel, const Request& request);
 Outcome grow_scan(ir::Function& kernel, const Request& request);
 Outcome expand_macros(ir::Function& kernel, const Request& request);
 Outcome fix_arguments(ir::Function& kernel, const Request& request);
+Outcome fold_copies(ir::Function& kernel, const Request& request);
 Outcome tile_steps(ir::Function& kernel, const Request& request);
 Outcome narrow_integers(ir::Function& kernel, const Request& request);
 Outcome join_threads(ir::Function& kernel, const Request& request);
 Outcome unroll_loops(ir::Function& kernel, const Request& request);
+Outcome load_ahead(ir::Function& kernel, const Request& request);
 Outcome merge_blocks(ir::Function& kernel, const Request& request);
 Outcome narrow_again(ir::Function& kernel, const Request& request);
 Outcome split_blocks(ir::Function& kernel, const Request& request);
+Outcome spread_banks(ir::Function& kernel, const Request& request);
 Outcome drop_unused_arguments(ir::Function& kernel, const Request& request);
 Outcome fix_geometry(ir::Function& kernel, const Request& request);
 Outcome limit_registers(ir::Function& kernel, const Request& request);

@@ -9,34 +9,38 @@ struct KernelPass {
   std::string_view name;
   Outcome (*run)(ir::Function&, const Request&);
   // Null for a pass that every variant gets where it applies.
-  bool (*is_asked_for)(const Recipe&) = nullptr;
+  bool (*is_asked_for)(const Request&) = nullptr;
 };
 
-constexpr std::array<KernelPass, 19> kKernelPasses{{
+constexpr std::array<KernelPass, 22> kKernelPasses{{
     {"inline_calls", inline_calls},
     // These two read the tree as Futhark wrote it. A seal leaves a sum or a product what it is.
     {"seal_open_cases", seal_open_cases},
     {"pin_roundings", pin_roundings},
     {"drop_idle_checks", drop_idle_checks},
     // It knows a scan's sizes by their macros.
-    {"grow_scan", grow_scan, [](const Recipe& r) { return r.scan_growth() > 1; }},
+    {"grow_scan", grow_scan, [](const Request& r) { return r.recipe.scan_growth() > 1; }},
     {"expand_macros", expand_macros},
     {"fix_arguments", fix_arguments},
-    {"tile_steps", tile_steps, [](const Recipe& r) { return r.steps > 1; }},
+    {"fold_copies", fold_copies, [](const Request& r) { return !r.known.folds.empty(); }},
+    {"tile_steps", tile_steps, [](const Request& r) { return r.recipe.steps > 1; }},
     // A kernel whose checks all go can have its threads joined.
     {"narrow_integers", narrow_integers},
-    {"join_threads", join_threads, [](const Recipe& r) { return r.joined_threads > 1; }},
-    {"unroll_loops", unroll_loops, [](const Recipe& r) { return r.unrolls; }},
-    {"merge_blocks", merge_blocks, [](const Recipe& r) { return r.merged_blocks > 1; }},
+    {"join_threads", join_threads, [](const Request& r) { return r.recipe.joined_threads > 1; }},
+    {"unroll_loops", unroll_loops, [](const Request& r) { return r.recipe.unrolls; }},
+    {"load_ahead", load_ahead, [](const Request& r) { return r.recipe.loads_ahead; }},
+    {"merge_blocks", merge_blocks, [](const Request& r) { return r.recipe.merged_blocks > 1; }},
     // Each copy that those passes made has ranges of its own.
-    {"narrow_again", narrow_again, [](const Recipe& r) { return r.merged_blocks * r.joined_threads > 1; }},
-    {"split_blocks", split_blocks, [](const Recipe& r) { return r.block_parts > 1; }},
+    {"narrow_again", narrow_again,
+     [](const Request& r) { return r.recipe.merged_blocks * r.recipe.joined_threads > 1; }},
+    {"split_blocks", split_blocks, [](const Request& r) { return r.recipe.block_parts > 1; }},
+    {"spread_banks", spread_banks, [](const Request& r) { return r.recipe.spreads; }},
     {"drop_unused_arguments", drop_unused_arguments},
     // From here on, each puts its code in front of the others'.
     {"fix_geometry", fix_geometry},
-    {"limit_registers", limit_registers, [](const Recipe& r) { return r.occupancy != 0; }},
+    {"limit_registers", limit_registers, [](const Request& r) { return r.recipe.occupancy != 0; }},
     {"stamp_variant", stamp_variant},
-    {"start_early", start_early, [](const Recipe& r) { return r.starts_early; }},
+    {"start_early", start_early, [](const Request& r) { return r.recipe.starts_early; }},
 }};
 
 }  // namespace
@@ -51,11 +55,12 @@ Rebuilt rebuild(ir::Function kernel, const Request& asked, const Observer& obser
   Rebuilt rebuilt{{}, {}, {&request.recipe}};
   const std::string origin = ir::origin_of(kernel.body);
   for (const KernelPass& pass : kKernelPasses) {
-    if (pass.is_asked_for != nullptr && !pass.is_asked_for(request.recipe)) continue;
+    if (pass.is_asked_for != nullptr && !pass.is_asked_for(request)) continue;
     Outcome outcome = pass.run(kernel, request);
     rebuilt.remarks.push_back({origin, kernel.name, kernel.line, std::string(pass.name), outcome.is_applied,
                                std::move(outcome.text)});
     if (outcome.stencil) rebuilt.signature.stencil = std::move(outcome.stencil);
+    if (!outcome.measured.empty()) rebuilt.signature.measured = std::move(outcome.measured);
     if (observe) observe(pass.name, kernel);
     if (pass.is_asked_for != nullptr && !outcome.is_applied) return rebuilt;
   }

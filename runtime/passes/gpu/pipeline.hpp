@@ -11,11 +11,13 @@ namespace futhark_rt::passes::gpu {
 // How a variant is launched. It takes the `passed` arguments of the plain launch. Three more follow: the
 // number of blocks that the launch asked for, as an int; the address of a profile's column of stamps or 0, as
 // 64 bits; and the int 0. That of a stencil then takes the number of steps, as an int, and each counter's
-// stride.
+// stride. One with folds takes their sources.
 struct Signature {
   const Recipe* recipe = nullptr;
   std::vector<size_t> passed{};
   std::optional<Stencil> stencil{};
+  // Last come the bytes from each of these pointers to the end of its block, as 32 bits, or else 0.
+  std::vector<size_t> measured{};
 };
 
 struct Rebuilt {

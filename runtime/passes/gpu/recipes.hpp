@@ -22,6 +22,10 @@ struct Recipe {
   // The share of a unit's threads, in eighths, that the compiler must leave registers for. It chooses if 0.
   int64_t occupancy = 0;
   bool unrolls = false;
+  // A loop starts the loads of several iterations together.
+  bool loads_ahead = false;
+  // The words of shared memory change places within each 128 bytes.
+  bool spreads = false;
   // Its blocks take their places on the device while the kernel before it is still running, and wait there.
   bool starts_early = false;
   // One launch takes up to this many steps of a stencil, in blocks of these threads, with these cells for
@@ -37,7 +41,9 @@ struct Recipe {
     return (blocks + merged_blocks - 1) / merged_blocks * block_parts;
   }
   int64_t threads_for(int64_t threads) const { return threads * scan_threads / joined_threads / block_parts; }
-  int64_t shared_bytes_for(int64_t bytes) const { return bytes * scan_growth(); }
+  int64_t shared_bytes_for(int64_t bytes) const {
+    return spreads ? (bytes + 127) / 128 * 128 : bytes * scan_growth();
+  }
 
   std::string kernel_name() const { return "futhark_rt_" + std::string(name); }
 };
@@ -57,6 +63,11 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "unrolled_full", .occupancy = 8, .unrolls = true},
     Recipe{.name = "split4", .block_parts = 4},
     Recipe{.name = "unrolled_split4", .block_parts = 4, .unrolls = true},
+    Recipe{.name = "ahead", .loads_ahead = true},
+    Recipe{.name = "ahead_full", .occupancy = 8, .loads_ahead = true},
+    Recipe{.name = "ahead_split4", .block_parts = 4, .loads_ahead = true},
+    Recipe{.name = "spread", .spreads = true},
+    Recipe{.name = "ahead_spread", .loads_ahead = true, .spreads = true},
     Recipe{.name = "join2", .joined_threads = 2},
     Recipe{.name = "join4", .joined_threads = 4},
     Recipe{.name = "join8", .joined_threads = 8},
@@ -72,6 +83,7 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "early_merge4", .merged_blocks = 4, .starts_early = true},
     Recipe{.name = "early_join2", .joined_threads = 2, .starts_early = true},
     Recipe{.name = "early_join4", .joined_threads = 4, .starts_early = true},
+    Recipe{.name = "early_ahead", .loads_ahead = true, .starts_early = true},
     Recipe{.name = "steps3", .steps = 3, .tile_threads = 512, .tile_cells = 8},
     Recipe{.name = "steps5", .steps = 5, .tile_threads = 512, .tile_cells = 4},
     Recipe{.name = "steps7", .steps = 7, .tile_threads = 1024, .tile_cells = 4},

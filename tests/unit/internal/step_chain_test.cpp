@@ -52,7 +52,8 @@ struct Model {
   Variant stepper{
       nullptr,
       nullptr,
-      {futhark_rt::passes::gpu::find_recipe("steps7"), {}, Stencil{1, 25, 0, 7, {{0, 1, 4}}, {2}}}};
+      {futhark_rt::passes::gpu::find_recipe("steps7"), {}, Stencil{1, 25, 0, 7, {{0, 1, 4}}, {2}}},
+      allocations};
   StepChain chain{allocations};
   std::map<Handle, uint64_t> plain;
   std::map<Handle, uint64_t> joined;

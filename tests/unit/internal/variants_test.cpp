@@ -74,6 +74,12 @@ TEST_CASE("launches are grouped by what stays the same, and rare small ones are 
   CHECK(groups_of({launch_of(kLargeGrid, 1), launch_of(kLargeGrid, 2), launch_of(kLargeGrid, 1)}).size() ==
         2);
 
+  Observations slow;
+  slow.add(launch_of(200, 1));
+  CHECK(slow.take_hot_groups().empty());
+  slow.add(launch_of(200, 1));
+  CHECK(slow.take_hot_groups().size() == 1);
+
   std::vector<Guard> loop;
   loop.reserve(100);
   for (uint64_t step = 0; step < 100; ++step) loop.push_back(launch_of(2, 500, step));
@@ -161,6 +167,9 @@ TEST_CASE("a variant wins only if it is clearly faster, whatever one round says"
   CHECK(winner({1000, 1100, 1200}) == 0);
   CHECK(winner({1000, 995}) == 0);
   CHECK(winner({1000, 900, 700, 699}) == 2);
+  CHECK(hold_contest(
+            2, [](size_t i) { return i == 0 ? int64_t{9000} : 8000; }, 1500)
+            .winner == 0);
 }
 
 }  // namespace

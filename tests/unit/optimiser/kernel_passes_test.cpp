@@ -128,18 +128,36 @@ TEST_CASE("pin_roundings writes out what the plain kernel fuses, and only that",
   CHECK(first_difference(with_call, {{9, {{.kind = Kind::after_product, .marks = "1/"}}}}) == 9);
 }
 
+TEST_CASE("a product by a unit is never taken for the one that is fused", "[ir]") {
+  const auto pinned = [](std::string_view factor) {
+    const std::string body = fmt::format(
+        "float x = ((__global float *) a)[0]; float one = 1.0F;\nfloat m = x * p;\n"
+        "float k = {} * m;\nfloat y = ((__global float *) a)[1];\nfloat d = y + k;",
+        factor);
+    Bench bench;
+    bench.roundings =
+        plan_roundings(kernels_in(source_of(body)).at(0), {{5, {{CompiledSum::Kind::fused, 0, 2}}}});
+    return bench.after({pin_roundings}, body);
+  };
+  CHECK(pinned("-1.0F") == Has{"d = futhark_rt_fma_f32(-m_left, m_right, y)"});
+  CHECK(pinned("1.0F") == Has{"d = futhark_rt_fma_f32(m_left, m_right, y)"});
+  CHECK(pinned("one") == Has{"skipped"});
+}
+
 TEST_CASE("a sum is followed through a seal, and to a line that is not its own", "[ir]") {
   using Kind = CompiledSum::Kind;
   const auto plan = [&](std::string_view body, CompiledSums sums) {
     return plan_roundings(kernels_in(source_of(body)).at(0), std::move(sums));
   };
-  const auto differs_once_sealed = [&](const char* marks) {
+  const auto differs_once_sealed = [&](int addend, const char* marks) {
     const RoundingPlan sine =
-        plan("float m = p * p;\np = futrts_sin32(m);", {{2, {{Kind::fused, 1, 0, false, marks}}}});
+        plan("float m = p * p;\np = futrts_sin32(m);", {{2, {{Kind::fused, addend, 0, false, marks}}}});
     return first_difference(sine, {{2, {{.kind = Kind::fused, .marks = marks}}}}).has_value();
   };
-  CHECK_FALSE(differs_once_sealed("9/0fBFC90FDA"));
-  CHECK(differs_once_sealed("9/"));
+  CHECK_FALSE(differs_once_sealed(1, "9/0fBFC90FDA"));
+  CHECK_FALSE(differs_once_sealed(1, "9/"));
+  // The function's own product was rounded, so the plain kernel may have fused its argument.
+  CHECK(differs_once_sealed(2, "9/"));
 
   constexpr std::string_view kMoved = "float m = p * p;\nfloat s = m + 1.5F;";
   const CompiledSum stray{.kind = Kind::fused, .may_be_stray = true};
@@ -216,6 +234,14 @@ TEST_CASE("drop_idle_checks drops the test for a failure only if there is none",
   bench.known.has_not_failed = false;
   CHECK(bench.after({drop_idle_checks}, kMap) == Has{"skipped"});
   CHECK(bench.after({drop_idle_checks}, kTile) == Has{"skipped"});
+
+  const auto waits = [&](std::string_view wait, std::string_view between) {
+    return bench.after({drop_idle_checks}, fmt::format("{0} {1} {2} {1}", kTile, wait, between));
+  };
+  CHECK(count_of(waits("mem_fence_global();", "((__global int *) b)[1] = t;"), "mem_fence_global") == 1);
+  CHECK(waits("mem_fence_global();", "((volatile __global int *) b)[1] = t;") == Has{"skipped"});
+  CHECK(count_of(waits("barrier(1);", ""), "barrier(1)") == 1);
+  CHECK(waits("barrier(1);", "((__global int *) b)[1] = t;") == Has{"skipped"});
 }
 
 TEST_CASE("grow_scan takes a scan of integers, with no memory for each block", "[ir]") {
@@ -309,6 +335,60 @@ TEST_CASE("unroll_loops marks only the innermost loops", "[ir]") {
   CHECK(count_of(text, "#pragma unroll") == 1);
   CHECK(text.find("#pragma unroll") > text.find("for (int i"));
   CHECK(Bench().after({unroll_loops}, kMap, "unrolled") == Has{"skipped"});
+}
+
+TEST_CASE("load_ahead reads early only what cannot change, and within its block if the loop may end",
+          "[ir]") {
+  const auto ahead = [](const std::string& body) { return Bench().after({load_ahead}, body, "ahead"); };
+  const auto loop = [](std::string_view array, std::string_view rest) {
+    return fmt::format(
+        "int64_t j = 0; for (int64_t i = 0; i < n; i++) {{ int32_t x = ((__global int32_t *) {})[i + j];"
+        "((__global int32_t *) b)[i] = x; {} }}",
+        array, rest);
+  };
+  const std::string sure = ahead(loop("a", "barrier(1);"));
+  CHECK(sure == Has{"int32_t x = futhark_rt_loaded0_0[futhark_rt_late_0]"});
+  CHECK_FALSE(sure == Has{"extent"});
+  CHECK(ahead(loop("a", fmt::format("bool ok = x > 0; {}", kCheck))) == Has{"futhark_rt_extent_a / 4 - 1"});
+  CHECK(ahead(loop("a", fmt::format("bool ok = x > 0; {} barrier(1);", kCheck))) == Has{"skipped"});
+  CHECK(ahead(loop("b", "")) == Has{"skipped"});
+  CHECK(ahead(loop("a", "j = x;")) == Has{"skipped"});
+
+  const std::string search = ahead(
+      "int64_t i = 0; bool on = true; while (on) { float x = ((__global float *) a)[i]; on = x < p; i += 1; "
+      "}");
+  CHECK(search == Has{"futhark_rt_fits_0 &= (bool) on_ahead_0"});
+  CHECK(search == Has{"i = i_ahead_0"});
+}
+
+TEST_CASE("spread_banks moves every access to shared memory, or none", "[ir]") {
+  const auto spread = [](std::string_view body) { return Bench().after({spread_banks}, body, "spread"); };
+  CHECK(count_of(spread(kTile), "futhark_rt_in_banks(shared_mem, tile, ") == 2);
+  CHECK(spread(fmt::format("{} ((__local double *) tile)[1] = 0;", kTile)) == Has{"(uint32_t) t * 4, 8)"});
+  CHECK(spread(kMap) == Has{"skipped"});
+  for (const char* other : {"futrts_f_1(tile);", "tile[0] = 1;", "unsigned char *any = tile;",
+                            "futrts_f_1(&((__local int *) tile)[0]);"})
+    CHECK(spread(fmt::format("{} {}", kTile, other)) == Has{"skipped: it reaches"});
+  CHECK(find_recipe("spread")->shared_bytes_for(130) == 256);
+}
+
+TEST_CASE("fold_copies reads a transposition's source, without dividing where the index shows how", "[ir]") {
+  Bench bench;
+  bench.known.folds = folds_in(suffix_for({3, 4, {{1000, 5}, {5, 1}}}).insert(0, 1, 'k'));
+  const auto folded = [&](std::string_view type, std::string_view index) {
+    return bench.after(
+        {fix_arguments, fold_copies, narrow_integers},
+        fmt::format("int64_t t = sext_i32_i64(get_tblock_id(0)) * 256 + sext_i32_i64(get_local_id(0));"
+                    "if (slt64(t, n)) for (int64_t j = 0; j < 5; j++) b[t] += ((__global {} *) a)[{}];",
+                    type, index));
+  };
+  const std::string direct = folded("float", "t + j * n");
+  CHECK(direct == Has{"futhark_rt_source_a)[(int64_t) (0 + (0 + (int32_t) t) * 5 + "});
+  CHECK_FALSE(direct == Has{"*) a)["});
+  CHECK_FALSE(direct == Has{" % "});
+  CHECK(folded("float", "t * 5 + j") == Has{" % "});
+  CHECK(folded("float", "t + (j + 1) * n") == Has{"*) a)["});
+  CHECK(bench.after({fold_copies}, "b[0] = ((__global double *) a)[0];") == Has{"skipped"});
 }
 
 TEST_CASE("merge_blocks repeats a map, and only its last block tests for the end", "[ir]") {

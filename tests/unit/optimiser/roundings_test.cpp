@@ -46,6 +46,12 @@ FUTHARK_KERNEL void folded(__global float *a, int n, float p) {
   a[0] = x;
 }
 FUTHARK_KERNEL void library(__global float *a, int n, float p) { a[0] = futrts_cos32(p); }
+FUTHARK_KERNEL void doubled(__global float *a, int n, float p) {
+  float x = a[0] * a[1];
+  float y = 2.0F * a[2];
+  a[3] = x - y;
+  a[4] = x;
+}
 )";
 
 TEST_CASE("a variant rounds as the plain kernel's machine code does, whatever becomes constant", "[ir]") {
@@ -87,6 +93,14 @@ TEST_CASE("a variant rounds as the plain kernel's machine code does, whatever be
   const auto bits = std::bit_cast<uint32_t>(once);
   CHECK((ptx == Has{std::to_string(bits)} || ptx == Has{fmt::format("0f{:08X}", bits)} ||
          ptx == Has{"fma.rn.f32"}));
+
+  // Both products have instructions, so only the registers show which is fused.
+  CHECK_FALSE(variant_of("doubled").ptx.empty());
+
+  const SharedCode shared =
+      SharedCode::decode(rebuilder.build_shared({"chosen", "assembled"}, nvrtc).encode());
+  CHECK(shared.members == std::vector<std::string>{"chosen", "assembled"});
+  CHECK(shared.binary == Has{"futhark_rt_shared"});
 
   // The PTX leaves this difference open, and only the machine code shows that the left product is fused.
   AnnotatedCode plain = rebuilder.compile_plain("assembled", nvrtc);

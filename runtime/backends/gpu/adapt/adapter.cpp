@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "backends/gpu/adapt/audition.hpp"
 #include "backends/gpu/adapt/shares.hpp"
 #include "backends/gpu/build_inputs.hpp"
 #include "core/forced.hpp"
@@ -14,8 +13,7 @@ namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 6";
-constexpr int64_t kLookIntervalNs = 50'000'000;
+constexpr std::string_view kVariantFormat = "variants 7";
 
 // Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
 int64_t rough_now_ns() {
@@ -28,6 +26,8 @@ Rebuilder::Recipes forced_recipes(const Settings& settings) {
   Rebuilder::Recipes forced;
   for (const Recipe& recipe : passes::gpu::kRecipes)
     if (is_forced(settings, recipe.name)) forced.push_back(&recipe);
+  if (forced.empty() && (is_forced(settings, "shared") || is_forced(settings, "folded")))
+    forced.push_back(passes::gpu::kRecipes.data());
   return forced;
 }
 
@@ -92,9 +92,28 @@ Adapter::Adapter(Services& services, GpuDevice& device, const Allocations& alloc
       device_(device),
       allocations_(allocations),
       forced_(forced_recipes(services.settings())),
+      may_fold_(device.dialect() == lmad::Dialect::cuda &&
+                (!is_forced() || core::is_forced(services.settings(), "folded"))),
       learning_(order_for(services.settings(), device, program, is_forced()), services.log()),
+      sharing_(learning_, device, services.log()),
       kernel_starts_(passes::gpu::kernel_starts(learning_.order().source)),
-      describer_(allocations) {}
+      describer_(allocations) {
+  if (core::is_forced(services.settings(), "shared") && learning_.order().can_share_launches())
+    force_sharing();
+}
+
+void Adapter::force_sharing() {
+  std::vector<std::string> members;
+  for (const auto& [name, start] : kernel_starts_)
+    if (can_be_member(rebuilder().traits(name))) members.push_back(name);
+  const Order& order = learning_.order();
+  sharing_.force(rebuilder().build_shared(members, open_compiler(order.dialect, order.compiler_target)));
+}
+
+Rebuilder& Adapter::rebuilder() {
+  if (!rebuilder_) rebuilder_ = learning_.order().rebuilder();
+  return *rebuilder_;
+}
 
 Traits Adapter::read_traits(const std::string& kernel) {
   Traits traits{.refusal = "it is not written as Futhark writes kernels"};
@@ -119,16 +138,51 @@ Choice Adapter::choose(WatchedKernel& kernel, Kernel& plain, const futhark_rt_la
       kernel.traits->refusal.empty() ? describer_.describe(*kernel.traits, launch, may_have_failed) : nullptr;
   if (guard == nullptr) return {};
   const int64_t now = rough_now_ns();
-  if (is_forced()) {
-    order_at_once(kernel, *guard);
-  } else {
-    if (learning_.is_review_due(now)) {
-      device_.queue().submit();
-      best_effort([&] { learning_.review(); });
-    }
-    if (!kernel.has_own_entry_for(*guard)) kernel.observations.add(*guard);
+  if (!is_forced() && learning_.is_review_due(now)) {
+    device_.queue().submit();
+    best_effort([&] { learning_.review(); });
   }
-  return pick({kernel, plain, launch, now, catch_up}, *guard);
+  observe(kernel, *guard);
+  const Occasion occasion{kernel, plain, launch, now, catch_up};
+  Choice choice = pick(occasion, *guard);
+  if (choice.stepper == nullptr) choice.member = member_for(occasion, choice.variant);
+  choice.may_fold = choice.stepper == nullptr && choice.member == nullptr;
+  return choice;
+}
+
+Variant* Adapter::choose_folded(const WatchedKernel& kernel, Kernel& plain,
+                                const futhark_rt_launch_desc& launch, const Folding& folding,
+                                FunctionRef<void()> catch_up) {
+  WatchedKernel* folded = learning_.watch_folded(kernel, folding.suffix);
+  if (folded == nullptr) return nullptr;
+  observe(*folded, describer_.last());
+  return pick({*folded, plain, launch, rough_now_ns(), catch_up, &folding}, describer_.last()).variant;
+}
+
+void Adapter::observe(WatchedKernel& kernel, const Guard& launch) {
+  if (is_forced()) return order_at_once(kernel, launch);
+  if (!kernel.has_own_entry_for(launch)) kernel.observations.add(launch);
+}
+
+const Member* Adapter::member_for(const Occasion& occasion, Variant* rival) {
+  constexpr int64_t kMemberTrialNs = 1'000'000;
+  bool is_caught_up = true;
+  try {
+    return sharing_.member_for(occasion, [&](const Member& member, Module& tools, bool is_inherited) {
+      std::optional<bool> is_admitted;
+      if (!is_time_for_trial(occasion, kMemberTrialNs, is_inherited)) return is_admitted;
+      is_caught_up = false;
+      occasion.catch_up();
+      is_caught_up = true;
+      hold_audition(occasion,
+                    [&](const Audition& audition) { is_admitted = audition.admits(member, tools, rival); });
+      return is_admitted;
+    });
+  } catch (const Error& error) {
+    if (error.status() == FUTHARK_RT_DEVICE_LOST || !is_caught_up) throw;
+    services_.log().print("kernel {} shares no launch: {}", occasion.kernel.name, error.what());
+    return nullptr;
+  }
 }
 
 Choice Adapter::pick(const Occasion& occasion, const Guard& launch) {
@@ -161,7 +215,7 @@ void Adapter::advance(const Occasion& occasion, Candidate& candidate) {
   const bool needs_trial = entry.state == Entry::State::ordered;
   if (needs_trial && occasion.launch.grid[0] < entry.usual_blocks) return;
   if (!is_forced()) candidate.next_look = occasion.now + kLookIntervalNs;
-  if (needs_trial && !is_time_for_trial(occasion, candidate)) return;
+  if (needs_trial && !is_time_for_trial(occasion, entry.trial_ns, candidate.is_inherited)) return;
 
   device_.queue().submit();  // the device can work meanwhile
   const std::optional<Variants> variants = fetch(occasion.kernel.item_for(entry));
@@ -176,13 +230,13 @@ void Adapter::advance(const Occasion& occasion, Candidate& candidate) {
   learning_.note_change();
 }
 
-bool Adapter::is_time_for_trial(const Occasion& occasion, const Candidate& candidate) {
+bool Adapter::is_time_for_trial(const Occasion& occasion, int64_t trial_ns, bool is_inherited) {
   if (!Trial::is_possible(*occasion.kernel.traits, occasion.launch, allocations_)) return false;
   if (is_forced()) return true;
   // A trial would show in a profile, as a gap that the program does not otherwise have.
   const EventLog::Sinks sinks = services_.events().active_sinks();
   if (sinks.report || sinks.file) return false;
-  if (candidate.entry->trial_ns < learning_.trial_allowance(candidate, occasion.now)) return true;
+  if (trial_ns < learning_.trial_allowance(is_inherited, occasion.now)) return true;
   learning_.note_change();  // this run adds to the savings
   return false;
 }
@@ -195,15 +249,14 @@ std::optional<Variants> Adapter::fetch(const Order::Item& item) {
 
 Variants Adapter::build_forced(const Order::Item& item) {
   const Order& order = learning_.order();
-  if (!rebuilder_) rebuilder_ = order.rebuilder();
   const Recipe* chosen = passes::gpu::kRecipes.data();
   for (const Recipe* recipe : forced_)
-    if (is_worth_building(*recipe, order, item, *rebuilder_)) chosen = recipe;
+    if (is_worth_building(*recipe, order, item, rebuilder())) chosen = recipe;
   const auto dump = [&](std::string_view pass, const ir::Function& kernel) {
     if (core::is_forced(services_.settings(), fmt::format("dump_{}", pass)))
       services_.log().print("after {}:\n{}", pass, ir::print(kernel, ir::Lines::fresh));
   };
-  return rebuilder_->build(item.kernel, known_by(item.guard, rebuilder_->traits(item.kernel)), {chosen},
+  return rebuilder().build(item.kernel, known_by(item.guard, rebuilder().traits(item.kernel)), {chosen},
                            open_compiler(order.dialect, order.compiler_target), dump);
 }
 
@@ -219,16 +272,26 @@ std::vector<std::unique_ptr<Variant>> Adapter::load(const Variants& variants,
       if (!module) module = device_.load(part.binary, {order.source, order.options, true});
       std::unique_ptr<Kernel> kernel = module->kernel(recipe->kernel_name());
       if (recipe->starts_early) device_.let_start_early(*kernel);
-      loaded.push_back(std::make_unique<Variant>(module, std::move(kernel), signature));
+      loaded.push_back(std::make_unique<Variant>(module, std::move(kernel), signature, allocations_));
     }
   }
   return loaded;
 }
 
+void Adapter::hold_audition(const Occasion& occasion, FunctionRef<void(const Audition&)> hold) {
+  device_.queue().finish();  // the program's own work is not the trial's time
+  const auto charge = [begin = now_ns()](Learning* learning) {
+    learning->charge_for_trial(now_ns() - begin);
+  };
+  const std::unique_ptr<Learning, decltype(charge)> charged(&learning_, charge);
+  Log& log = services_.log();
+  hold({device_, allocations_, log, occasion.kernel.name, *occasion.kernel.traits, occasion.plain,
+        occasion.launch, is_forced(), occasion.folding});
+}
+
 void Adapter::try_out(const Occasion& occasion, Candidate& candidate, const Variants& variants) {
   Entry& entry = *candidate.entry;
   const std::string& name = occasion.kernel.name;
-  const Traits& traits = *occasion.kernel.traits;
   Log& log = services_.log();
   learning_.note_change();
   if (variants.parts.empty()) {
@@ -239,14 +302,12 @@ void Adapter::try_out(const Occasion& occasion, Candidate& candidate, const Vari
   }
   if (!variants.refusal.empty()) log.print("kernel {}: {}", name, variants.refusal);
 
-  device_.queue().finish();  // the program's own work is not the trial's time
-  const int64_t begin = now_ns();
-  const int64_t allowance = is_forced() ? INT64_MAX : learning_.trial_allowance(candidate, begin);
-  const auto charge = [begin](Learning* learning) { learning->charge_for_trial(now_ns() - begin); };
-  const std::unique_ptr<Learning, decltype(charge)> charged(&learning_, charge);
-  const Audition audition{device_,        allocations_,    log,        name, traits,
-                          occasion.plain, occasion.launch, is_forced()};
-  Audition::Verdict verdict = audition.hold(load(variants, {}), allowance);
+  Audition::Verdict verdict;
+  hold_audition(occasion, [&](const Audition& audition) {
+    const int64_t allowance =
+        is_forced() ? INT64_MAX : learning_.trial_allowance(candidate.is_inherited, now_ns());
+    verdict = audition.hold(load(variants, {}), allowance);
+  });
   entry.trial_ns = verdict.trial_ns;
   if (!verdict.is_reached) {
     candidate.next_look = now_ns() + kLookIntervalNs;

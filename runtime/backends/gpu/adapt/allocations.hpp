@@ -42,6 +42,15 @@ class Allocations {
     return Block{start, bytes};
   }
 
+  // 0 for the caller's own memory.
+  Handle start_of(Handle pointer) const { return block_of(pointer).value_or(Block{0, 0}).start; }
+
+  // To the end of its block. 0 for the caller's own memory.
+  int64_t bytes_from(Handle pointer) const {
+    const Block block = block_of(pointer).value_or(Block{pointer, 0});
+    return block.bytes - static_cast<int64_t>(pointer - block.start);
+  }
+
   // An answer of block_of() holds for as long as this stays the same.
   uint64_t changes() const { return changes_; }
 

@@ -10,6 +10,15 @@ namespace {
 // and only a short kernel gains more than it may lose.
 constexpr int64_t kMaxEarlyNs = 16'000;
 
+// Without replay a short launch takes the host longer than the device, and a variant's costs it more.
+constexpr int64_t kLeastUnreplayedGainNs = 1'500;
+
+// Of each run in a trial, for resetting 2 GiB.
+constexpr int64_t kMaxSetUpNs = 2'000'000;
+
+// What the device spends between two launches, at the least.
+constexpr int64_t kLaunchGapNs = 800;
+
 // Arrays that racing atomic operations add to may come out the same twice by luck.
 constexpr int kRunsToExcuse = 3;
 
@@ -38,7 +47,8 @@ struct Round {
     if (entrants.empty()) return SIZE_MAX;
     if (audition.is_forced) return time_of(*entrants[0]) != INT64_MAX ? 0 : SIZE_MAX;
     const Standings standings = hold_contest(
-        entrants.size() + 1, [&](size_t i) { return i == 0 ? time(nullptr) : time_of(*entrants[i - 1]); });
+        entrants.size() + 1, [&](size_t i) { return i == 0 ? time(nullptr) : time_of(*entrants[i - 1]); },
+        audition.device.can_replay() ? 0 : kLeastUnreplayedGainNs);
     std::string times;
     for (size_t i = 0; i < entrants.size(); ++i)
       if (standings.times[i + 1] != INT64_MAX)
@@ -73,16 +83,22 @@ Audition::Verdict Audition::hold(Entrants variants, int64_t allowance_ns) const 
   if (run_ns < allowance_ns / 2) {
     trial.excuse_unrepeatable(plain);
     run_ns = std::min(run_ns, now_ns() - second_run);
+    // Another process on the device may have stalled both.
+    run_ns = std::min(run_ns, kMaxSetUpNs + 2 * trial.time(plain));
   }
   int64_t runs = 2;
   for (const auto& variant : variants) runs += variant->recipe().steps;
-  const int64_t trial_ns = run_ns * 2 * runs;
-  if (trial_ns >= allowance_ns) return {false, trial_ns};
+  const int64_t trial_ns = run_ns * (run_ns >= 2 * kSteadyNs ? runs + 2 : 2 * runs);
+  if (trial_ns >= allowance_ns) {
+    log.print("kernel {}: its trial is put off, as it would take {} ms", name, trial_ns / 1'000'000);
+    return {false, trial_ns};
+  }
 
   const bool is_long = !is_forced && trial.time(plain) >= kMaxEarlyNs;
   Entrants singles;
   Entrants steppers;
   for (auto& variant : variants) {
+    if (folding != nullptr) variant->sources = folding->sources;
     if (const Stencil* stencil = variant->stencil()) {
       if (trial.can_take_steps(*stencil)) steppers.push_back(std::move(variant));
     } else if (!is_long || !variant->recipe().starts_early) {
@@ -92,7 +108,9 @@ Audition::Verdict Audition::hold(Entrants variants, int64_t allowance_ns) const 
 
   int excuses = kRunsToExcuse;
   const auto time_launch = [&](Variant* variant) {
-    return variant != nullptr ? trial.time(*variant) : trial.time(plain);
+    if (variant != nullptr) return trial.time(*variant);
+    return folding != nullptr ? trial.time_after_copy(folding->bytes, plain, folding->rival)
+                              : trial.time(plain);
   };
   const auto is_same_launch = [&](Variant& variant) {
     for (; !trial.gives_same_results(variant); --excuses) {
@@ -110,6 +128,29 @@ Audition::Verdict Audition::hold(Entrants variants, int64_t allowance_ns) const 
   const auto is_same_steps = [&](Variant& stepper) { return trial.gives_same_steps(plain, stepper); };
   verdict.stepper = Round{*this, " a step: singly", time_step, is_same_steps}.winner(std::move(steppers));
   return verdict;
+}
+
+std::optional<bool> Audition::admits(const Member& member, Module& tools, Variant* rival) const {
+  Trial trial(device, tools, traits, launch, allocations);
+  if (!trial.set_standard(plain)) return std::nullopt;
+  StepList alone;
+  alone.add_launch(member.number, trial.launch(), {});
+  for (int excuses = kRunsToExcuse; !trial.gives_same_results(*member.kernel, alone.launch(0)); --excuses) {
+    if (excuses == 0) {
+      log.print("kernel {}: the variant shared gives other results, and is refused", name);
+      return false;
+    }
+    trial.excuse_unrepeatable(plain);
+  }
+  if (is_forced) return true;
+  const auto time = [&](size_t entrant) {
+    if (entrant == 1) return trial.timed(*member.kernel, alone.launch(0));
+    return kLaunchGapNs + (rival != nullptr ? trial.time(*rival) : trial.time(plain));
+  };
+  const Standings standings = hold_contest(2, time);
+  log.print("kernel {} in ns: with the gap after it {}, shared {}", name, standings.times[0],
+            standings.times[1]);
+  return standings.winner == 1;
 }
 
 }  // namespace futhark_rt::core::adapt

@@ -21,10 +21,14 @@ struct Audition {
   const Traits& traits;
   Kernel& plain;
   const futhark_rt_launch_desc& launch;
-  bool is_forced;  // the variant wins unmeasured
+  bool is_forced;          // the variant wins unmeasured
+  const Folding* folding;  // null unless the variants have folds
 
   // There is at least one variant.
   Verdict hold(std::vector<std::unique_ptr<Variant>> variants, int64_t allowance_ns) const;
+  // Whether the launch is right as a step of a shared one, and faster than `rival`, or the plain kernel if
+  // that is null. Empty if the program has failed.
+  std::optional<bool> admits(const Member& member, Module& tools, Variant* rival) const;
 };
 
 }  // namespace futhark_rt::core::adapt

@@ -33,7 +33,7 @@ Handle LaunchDescriber::block_of(Handle pointer) {
   Traced& traced = traced_.at(pointer * kGoldenRatio >> 56);
   const uint64_t changes = allocations_.changes();
   if (traced.pointer != pointer || traced.changes != changes)
-    traced = {pointer, allocations_.block_of(pointer).value_or(Block{0, 0}).start, changes};
+    traced = {pointer, allocations_.start_of(pointer), changes};
   return traced.block;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/gpu/adapt/allocations.hpp"
+#include "backends/gpu/adapt/footprint.hpp"
 #include "backends/gpu/adapt/guard.hpp"
 
 #include <futhark_rt/futhark_rt.h>
@@ -15,6 +16,14 @@ class LaunchDescriber {
   // Valid until the next call. Null unless the launch has one dimension, and the arguments that the kernel's
   // text declares.
   const Guard* describe(const Traits& traits, const futhark_rt_launch_desc& launch, bool may_have_failed);
+
+  // Of the launch that was last described.
+  const Guard& last() const { return guard_; }
+  Footprint footprint() const {
+    Footprint all;
+    for (const Pointer& pointer : pointers_) all.add(pointer.block, pointer.is_written);
+    return all;
+  }
 
  private:
   struct Pointer {

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/adapt/compiler_process.hpp"
 #include "core/profile/events.hpp"
+#include "core/text.hpp"
 
 namespace futhark_rt::core::adapt {
 namespace {
@@ -11,6 +12,11 @@ constexpr int64_t kMaxReviewIntervalNs = 600'000'000'000;
 // Trials take at most this share of the time that a program has run.
 constexpr int64_t kAgePerTrialTime = 100;
 constexpr int64_t kMaxSavingsNs = 600 * Ledger::kFirstSavingsNs;
+
+// Under this name the ledger has an entry for each kernel of shared launches, with the members as its recipe.
+constexpr const char* kSharings = "+";
+constexpr size_t kMaxSharings = 4;
+constexpr size_t kMaxMembers = 96;
 
 }  // namespace
 
@@ -35,7 +41,10 @@ Learning::Learning(Order order, Log& log)
     : order_(std::move(order)),
       log_(log),
       ledger_place_(order_.cache_dir, "", order_.program_key),
-      ledger_(Ledger::parse(ledger_place_.load().value_or(""))) {}
+      ledger_(Ledger::parse(ledger_place_.load().value_or(""))) {
+  if (const Ledger::Entries& sharings = ledger_.of(kSharings); !sharings.empty())
+    inherited_sharing_ = sharing_.kernel = sharings.back().recipe;
+}
 
 Learning::~Learning() {
   if (first_launch_ == 0) return;
@@ -54,6 +63,15 @@ WatchedKernel& Learning::watch(const std::string& name) {
   return place->second;
 }
 
+WatchedKernel* Learning::watch_folded(const WatchedKernel& kernel, const std::string& suffix) {
+  constexpr ptrdiff_t kMaxFoldings = 3;
+  const std::string name = kernel.name + suffix;
+  if (!ledger_.has(name) && ledger_.count_from(kernel.name + "~") >= kMaxFoldings) return nullptr;
+  WatchedKernel& folded = watch(name);
+  if (!folded.traits) folded.traits = kernel.traits;
+  return &folded;
+}
+
 bool Learning::is_review_due(int64_t now) {
   if (first_launch_ == 0) {
     first_launch_ = now;
@@ -64,25 +82,60 @@ bool Learning::is_review_due(int64_t now) {
   return true;
 }
 
-int64_t Learning::trial_allowance(const Candidate& candidate, int64_t now) const {
-  return (candidate.is_inherited ? ledger_.savings_ns : 0) + (now - first_launch_) / kAgePerTrialTime -
+Entry& Learning::entry_as_member(const std::string& kernel, const Order::Item& sharing) {
+  Ledger::Entries& entries = ledger_.of(fmt::format("{}@{}", kernel, digest({sharing.kernel})));
+  return entries.empty() ? entries.emplace_back(Entry{sharing.guard, Entry::State::ordered})
+                         : entries.front();
+}
+
+void Learning::gather_members() {
+  Ledger::Entries& sharings = ledger_.of(kSharings);
+  if (!order_.can_share_launches() || sharings.size() >= kMaxSharings) return;
+  std::vector<std::string> members = sharing_.members();
+  const size_t known = members.size();
+  for (const auto& [name, kernel] : kernels_) {
+    const bool is_small = std::any_of(kernel.entries.begin(), kernel.entries.end(), [](const Entry& entry) {
+      return StepList::is_small(entry.usual_blocks, entry.usual_threads);
+    });
+    if (!is_small || name != passes::gpu::kernel_in(name) || !kernel.traits ||
+        !can_be_member(*kernel.traits) || members.size() == kMaxMembers ||
+        std::find(members.begin(), members.end(), name) != members.end())
+      continue;
+    members.push_back(name);
+    sharing_.kernel += "+" + name;
+  }
+  if (members.size() == known) return;
+  sharings.push_back({.guard = sharing_.guard, .state = Entry::State::ordered, .recipe = sharing_.kernel});
+  ledger_changed_ = true;
+}
+
+// Those of earlier processes too, in case their compiler was stopped.
+bool Learning::must_send(const Order::Item& item, bool is_inherited) const {
+  return !is_inherited || (!is_being_compiled(order_) && !order_.place_of(item).load());
+}
+
+int64_t Learning::trial_allowance(bool is_inherited, int64_t now) const {
+  return (is_inherited ? ledger_.savings_ns : 0) + (now - first_launch_) / kAgePerTrialTime -
          spent_on_trials_;
 }
 
 void Learning::review() {
   order_.items.clear();
   for (auto& [name, kernel] : kernels_) {
-    ledger_changed_ |= learn(kernel.entries, kernel.observations.take_hot_groups());
+    ledger_changed_ |=
+        learn(kernel.entries, kernel.observations.take_hot_groups(kernel.traits && kernel.traits->has_loops));
     kernel.enlist(false);
-    // Those of earlier processes too, in case their compiler was stopped.
     for (Candidate& candidate : kernel.candidates) {
       if (candidate.entry->state != Entry::State::ordered || std::exchange(candidate.was_sent, true))
         continue;
       Order::Item item = kernel.item_for(*candidate.entry);
-      if (!candidate.is_inherited || (!is_being_compiled(order_) && !order_.place_of(item).load()))
-        order_.items.push_back(std::move(item));
+      if (must_send(item, candidate.is_inherited)) order_.items.push_back(std::move(item));
     }
   }
+  gather_members();
+  if (std::exchange(sent_sharing_, sharing_.kernel) != sharing_.kernel &&
+      must_send(sharing_, is_inherited(sharing_)))
+    order_.items.push_back(sharing_);
   if (std::exchange(ledger_changed_, false)) ledger_place_.store(ledger_.text());
   if (order_.items.empty()) return;
   log_.print("compiling variants for {} kinds of launch in the background", order_.items.size());

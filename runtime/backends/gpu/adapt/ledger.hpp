@@ -40,6 +40,11 @@ class Ledger {
   std::string text() const;
 
   Entries& of(const std::string& kernel) { return kernels_[kernel]; }
+  bool has(const std::string& kernel) const { return kernels_.contains(kernel); }
+  // Of the names that start so.
+  ptrdiff_t count_from(const std::string& start) const {
+    return std::distance(kernels_.lower_bound(start), kernels_.lower_bound(start + '\x7f'));
+  }
 
   // The time that trials may still take from runs of the program.
   int64_t savings_ns = kFirstSavingsNs;

@@ -22,16 +22,16 @@ void Observations::add(const Guard& launch) {
   }
 }
 
-std::vector<Group> Observations::take_hot_groups() {
+std::vector<Group> Observations::take_hot_groups(bool has_loops) {
   constexpr int64_t kHotLaunches = 8;
-  constexpr int64_t kHotThreads = 1 << 16;
-  std::vector<Group> groups =
-      std::move(*std::find_if(groupings_.begin(), groupings_.end(),
-                              [](const auto& grouping) { return grouping.size() <= kMaxGroups; }));
-  groupings_ = {};
-  std::erase_if(groups, [](const Group& group) {
-    return group.launches < kHotLaunches && group.blocks * group.threads < kHotThreads;
+  const int64_t hot_threads = has_loops ? 1 << 13 : 1 << 16;
+  std::vector<Group> groups = *std::find_if(groupings_.begin(), groupings_.end(), [](const auto& grouping) {
+    return grouping.size() <= kMaxGroups;
   });
+  std::erase_if(groups, [&](const Group& group) {
+    return group.launches < kHotLaunches && group.blocks * group.threads < hot_threads;
+  });
+  if (!groups.empty()) groupings_ = {};
   return groups;
 }
 

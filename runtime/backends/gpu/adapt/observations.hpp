@@ -20,9 +20,10 @@ class Observations {
 
   void add(const Guard& launch);
 
-  // Those with enough work to be worth a compile, and forgets all. Launches are grouped by all their values
-  // if that makes few enough groups; failing that by their grid and block; failing that they are one group.
-  std::vector<Group> take_hot_groups();
+  // Those with enough work to be worth a compile. If there are any, it forgets all. Launches are grouped by
+  // all their values if that makes few enough groups; failing that by their grid and block; failing that they
+  // are one group.
+  std::vector<Group> take_hot_groups(bool has_loops = false);
 
  private:
   enum Likeness { same_values, same_geometry, any, likenesses };

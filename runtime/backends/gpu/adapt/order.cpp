@@ -4,6 +4,12 @@
 
 namespace futhark_rt::core::adapt {
 
+std::vector<std::string> Order::Item::members() const {
+  if (!kernel.starts_with('+')) return {};
+  const std::vector<std::string_view> names = split(std::string_view(kernel).substr(1), "+");
+  return {names.begin(), names.end()};
+}
+
 std::unique_ptr<Rebuilder> Order::rebuilder() const {
   return std::make_unique<Rebuilder>(
       source, options, passes::gpu::Target{{}, threads_per_unit, can_start_early}, has_ptx_clock);

@@ -12,6 +12,9 @@ struct Order {
     std::string kernel;
     Guard guard;
     int64_t usual_blocks;
+
+    // An item for shared launches names their kernels, each after a +. Otherwise this is empty.
+    std::vector<std::string> members() const;
   };
 
   lmad::Dialect dialect{};
@@ -30,6 +33,8 @@ struct Order {
   std::string encode() const;
   static Order decode(std::string_view bytes);
 
+  // OpenCL cannot pass buffers in a list.
+  bool can_share_launches() const { return dialect == lmad::Dialect::cuda; }
   // Where the variants of an item go.
   KernelCache place_of(const Item& item) const;
   // It refers to `source`.

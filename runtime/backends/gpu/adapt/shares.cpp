@@ -13,7 +13,7 @@ constexpr int64_t kMaxEarlyBlocks = 1 << 13;
 // Of the kernel's code. Only its loops grow with a scan or by unrolling.
 int64_t copies_in(const Recipe& recipe) {
   return recipe.merged_blocks * recipe.joined_threads * (recipe.scan_elements > 1 ? 2 : 1) *
-         (recipe.unrolls ? 2 : 1) * std::max<int64_t>(recipe.tile_cells, 1);
+         (recipe.unrolls || recipe.loads_ahead ? 2 : 1) * std::max<int64_t>(recipe.tile_cells, 1);
 }
 
 }  // namespace

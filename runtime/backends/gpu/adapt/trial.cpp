@@ -1,7 +1,6 @@
 #include "backends/gpu/adapt/trial.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace futhark_rt::core::adapt {
 namespace {
@@ -11,12 +10,6 @@ using HostMemory = Queue::HostMemory;
 // The copies are twice as large.
 constexpr int64_t kMaxWrittenBytes = int64_t{2} << 30;
 constexpr int64_t kWordBytes = sizeof(uint32_t);
-
-Handle pointer_at(const futhark_rt_launch_desc& launch, size_t index) {
-  Handle pointer = 0;
-  std::memcpy(&pointer, launch.args[index], sizeof pointer);
-  return pointer;
-}
 
 // Empty if the launch writes memory whose extent we do not know.
 std::optional<std::vector<Block>> written_blocks(const Traits& traits, const futhark_rt_launch_desc& launch,
@@ -66,7 +59,8 @@ bool Trial::is_possible(const Traits& traits, const futhark_rt_launch_desc& laun
 
 Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futhark_rt_launch_desc& launch,
              const Allocations& allocations)
-    : queue_(device.queue().for_measuring()),
+    : device_(device),
+      queue_(device.queue().for_measuring()),
       allocations_(allocations),
       failure_flag_(traits.failure_flag),
       compare_blocks_(16 * std::max<int64_t>(device.info().units, 1)),
@@ -84,7 +78,7 @@ Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futha
     if (traits.parameters[i].kind != Parameter::Kind::pointer) continue;
     pointers_[i] = pointer_at(launch, i);
     args_[i] = &pointers_[i];
-    const Handle start = allocations.block_of(pointers_[i]).value_or(Block{0, 0}).start;
+    const Handle start = allocations.start_of(pointers_[i]);
     for (Shadow& shadow : shadows_) {
       if (shadow.original.start != start) continue;
       pointers_[i] += shadow.written->handle() - start;
@@ -96,6 +90,7 @@ Trial::Trial(GpuDevice& device, Module& tools, const Traits& traits, const futha
 
 Trial::~Trial() {
   best_effort([&] { queue_.finish(); });
+  device_.queue().stop_measuring();
 }
 
 void Trial::reset() {
@@ -137,10 +132,14 @@ void Trial::excuse_unrepeatable(Kernel& plain) {
 }
 
 bool Trial::gives_same_results(Variant& variant) {
+  return gives_same_results(variant.kernel(), variant.in_place_of(launch_, 0),
+                            variant.recipe().scan_growth() > 1);
+}
+
+bool Trial::gives_same_results(Kernel& kernel, const futhark_rt_launch_desc& launch, bool has_other_tiles) {
   reset();
-  queue_.launch(variant.kernel(), variant.in_place_of(launch_, 0));
+  queue_.launch(kernel, launch);
   const std::vector<uint32_t> differs = differences();
-  const bool has_other_tiles = variant.recipe().scan_growth() > 1;
   for (size_t i = 0; i < shadows_.size(); ++i)
     if (differs[i] != 0 && shadows_[i].is_repeatable && !(has_other_tiles && shadows_[i].is_scan_scratch))
       return false;
@@ -151,12 +150,18 @@ int64_t Trial::time(Kernel& plain) { return timed(plain, launch_); }
 
 int64_t Trial::time(Variant& variant) { return timed(variant.kernel(), variant.in_place_of(launch_, 0)); }
 
+int64_t Trial::time_after_copy(int64_t bytes, Kernel& plain, Variant* variant) {
+  if (!copied_) copied_ = std::make_unique<Memory>(device_, 2 * bytes);
+  const futhark_rt_launch_desc launch = variant != nullptr ? variant->in_place_of(launch_, 0) : launch_;
+  return timed(1, [&] {
+    queue_.copy(copied_->handle(), 0, copied_->handle(), bytes, bytes);
+    queue_.launch(variant != nullptr ? variant->kernel() : plain, launch);
+  });
+}
+
 bool Trial::can_take_steps(const Stencil& stencil) const {
   return std::all_of(stencil.links.begin(), stencil.links.end(), [&](const Stencil::Link& link) {
-    const Handle input = pointers_[link.input];
-    const Block block = allocations_.block_of(input).value_or(Block{input, 0});
-    return static_cast<int64_t>(input - block.start) + stencil.rows * stencil.columns * link.bytes <=
-           block.bytes;
+    return stencil.rows * stencil.columns * link.bytes <= allocations_.bytes_from(pointers_[link.input]);
   });
 }
 
@@ -194,13 +199,19 @@ int64_t Trial::time_step(Kernel& plain, Variant* variant) {
 }
 
 int64_t Trial::timed(Kernel& kernel, const futhark_rt_launch_desc& launch, uint32_t count) {
+  return timed(count, [&] {
+    for (uint32_t i = 0; i < count; ++i) queue_.launch(kernel, launch);
+  });
+}
+
+int64_t Trial::timed(uint32_t count, FunctionRef<void()> enqueue) {
   constexpr uint32_t kDelaySteps = 16'000;  // some tens of microseconds
   reset();
   launch_with(queue_, *delay_, "delay", 1, 1, flags_->handle(), kDelaySteps * (1 + count / 4));
   std::unique_ptr<Queue::Timer> timer = queue_.timed([&] {
     // As in a program, the launch follows another kernel's. That is what an early start gains from.
     launch_with(queue_, *delay_, "delay", 1, 1, flags_->handle(), kDelaySteps / 32);
-    for (uint32_t i = 0; i < count; ++i) queue_.launch(kernel, launch);
+    enqueue();
   });
   queue_.finish();
   return queue_.intervals({&timer, 1}).at(0).length;

@@ -31,6 +31,13 @@ class Trial {
   // In nanoseconds on the device.
   int64_t time(Kernel& plain);
   int64_t time(Variant& variant);
+  // Of a flat copy, which no transposition beats, and then the variant, or the plain kernel if that is null.
+  int64_t time_after_copy(int64_t bytes, Kernel& plain, Variant* variant);
+
+  // The same for any launch that is made from this one, which writes the copies.
+  const futhark_rt_launch_desc& launch() const { return launch_; }
+  bool gives_same_results(Kernel& kernel, const futhark_rt_launch_desc& launch, bool has_other_tiles = false);
+  int64_t timed(Kernel& kernel, const futhark_rt_launch_desc& launch, uint32_t count = 1);
 
   // The same for the steps of a stencil, each on the results of the last. They end the use of the standard.
   bool can_take_steps(const Stencil& stencil) const;
@@ -44,8 +51,9 @@ class Trial {
 
   void reset();
   std::vector<uint32_t> differences();
-  int64_t timed(Kernel& kernel, const futhark_rt_launch_desc& launch, uint32_t count = 1);
+  int64_t timed(uint32_t count, FunctionRef<void()> enqueue);
 
+  GpuDevice& device_;
   Queue& queue_;
   const Allocations& allocations_;
   const std::optional<size_t> failure_flag_;
@@ -54,6 +62,7 @@ class Trial {
   const std::unique_ptr<Kernel> delay_;
   std::vector<Shadow> shadows_;
   std::unique_ptr<Memory> flags_;
+  std::unique_ptr<Memory> copied_;
   std::vector<Handle> pointers_;  // by parameter; the arguments point here
   std::vector<void*> args_;
   futhark_rt_launch_desc launch_;

@@ -1,18 +1,32 @@
 // A variant that has been loaded, and the launch that stands in for the plain kernel's.
 #pragma once
 
+#include <cstring>
+
+#include "backends/gpu/adapt/allocations.hpp"
 #include "backends/gpu/adapt/guard.hpp"
-#include "backends/gpu/queue/queue.hpp"
+#include "backends/gpu/adapt/step_list.hpp"
 #include "passes/gpu/pipeline.hpp"
 
 namespace futhark_rt::core::adapt {
 
 using passes::gpu::Stencil;
 
+inline Handle pointer_at(const futhark_rt_launch_desc& launch, size_t index) {
+  Handle pointer = 0;
+  std::memcpy(&pointer, launch.args[index], sizeof pointer);
+  return pointer;
+}
+
 class Variant {
  public:
-  Variant(std::shared_ptr<Module> module, std::unique_ptr<Kernel> kernel, passes::gpu::Signature signature)
-      : module_(std::move(module)), kernel_(std::move(kernel)), signature_(std::move(signature)) {
+  Variant(std::shared_ptr<Module> module, std::unique_ptr<Kernel> kernel, passes::gpu::Signature signature,
+          const Allocations& allocations)
+      : module_(std::move(module)),
+        kernel_(std::move(kernel)),
+        signature_(std::move(signature)),
+        allocations_(allocations),
+        extents_(signature_.measured.size()) {
     if (!signature_.stencil) return;
     tiling_.emplace(*signature_.stencil, recipe());
     strides.resize(signature_.stencil->counters.size());
@@ -36,10 +50,16 @@ class Variant {
     pass(blocks_);
     pass(stamps_);
     pass(zero_);
+    for (Handle& source : sources) pass(source);
     blocks_ = static_cast<int32_t>(tiling_ ? tiling_->count : launch.grid[0]);
     if (tiling_) {
       pass(steps);
       for (uint64_t& stride : strides) pass(stride);
+    }
+    for (size_t i = 0; i < extents_.size(); ++i) {
+      const int64_t bytes = allocations_.bytes_from(pointer_at(launch, signature_.measured[i]));
+      extents_[i] = bytes <= INT32_MAX ? static_cast<uint32_t>(bytes) : 0;
+      pass(extents_[i]);
     }
     launch.grid[0] = recipe().blocks_for(blocks_);
     launch.block[0] = tiling_ ? recipe().tile_threads : recipe().threads_for(launch.block[0]);
@@ -53,6 +73,8 @@ class Variant {
   // For the next launch of a stencil: its steps, and what each adds to the counters.
   int32_t steps = 1;
   std::vector<uint64_t> strides;
+  // For the next launch of a kernel with folds.
+  std::vector<Handle> sources;
 
  private:
   template <class Value>
@@ -64,6 +86,8 @@ class Variant {
   std::shared_ptr<Module> module_;
   std::unique_ptr<Kernel> kernel_;
   passes::gpu::Signature signature_;
+  const Allocations& allocations_;
+  std::vector<uint32_t> extents_;
   std::optional<passes::gpu::Tiling> tiling_;
   int32_t blocks_ = 0;
   uint64_t stamps_ = 0;
@@ -72,10 +96,20 @@ class Variant {
   std::vector<size_t> arg_sizes_;
 };
 
-// What stands in for a plain kernel. Either may be null.
+// The transpositions just before a launch, which it could fold in.
+struct Folding {
+  std::string suffix{};  // of the kernel's name
+  std::vector<Handle> sources{};
+  int64_t bytes = 0;
+  Variant* rival = nullptr;  // that runs after them otherwise, unless the plain kernel does
+};
+
+// What stands in for a plain kernel. Any may be null.
 struct Choice {
   Variant* variant = nullptr;
-  Variant* stepper = nullptr;  // for a run of launches, of which each reads what the one before wrote
+  Variant* stepper = nullptr;      // for a run of launches, of which each reads what the one before wrote
+  const Member* member = nullptr;  // for a small launch that has others of that kind beside it
+  bool may_fold = false;
 };
 
 }  // namespace futhark_rt::core::adapt

@@ -44,6 +44,7 @@ class ForwardingQueue : public Queue {
     return next().intervals(timers);
   }
   Queue& for_measuring() override { return next().for_measuring(); }
+  void stop_measuring() noexcept override { below().stop_measuring(); }
 
  protected:
   // Called before anything else takes a place in the queue below.

@@ -12,7 +12,8 @@ void Privacy::note_launch(bool by_program) {
 Queue::Liberties Privacy::liberties() {
   if (lent_) return {};
   const bool unseen = program_thread_ == std::this_thread::get_id() || (is_sole_user_ && !shared_);
-  return {.hold_back = may_replay_ && unseen, .poll = !shared_};
+  return {
+      .hold_back = may_replay_ && unseen, .poll = !shared_, .keep_arguments = adapts_ && is_within_program()};
 }
 
 }  // namespace futhark_rt::core

@@ -8,13 +8,16 @@
 
 namespace futhark_rt::core {
 
-// Not thread-safe, but for the two calls about spans.
+// Not thread-safe, but for the three calls about spans.
 class Privacy {
  public:
   // `lent` says that the queue is the caller's own.
-  Privacy(bool lent, bool may_replay) : lent_(lent), may_replay_(may_replay) {}
+  Privacy(bool lent, bool may_replay, bool adapts = true)
+      : lent_(lent), may_replay_(may_replay && adapts), adapts_(adapts) {}
 
   void begin_span() noexcept { ++open_spans_; }
+  // After begin_span(), if that is a call into a program.
+  void note_entry() noexcept { program_thread_ = std::this_thread::get_id(); }
   void end_span() noexcept {
     program_thread_ = std::thread::id();
     --open_spans_;
@@ -32,6 +35,7 @@ class Privacy {
  private:
   const bool lent_;
   const bool may_replay_;
+  const bool adapts_;
   bool shared_ = false;
   bool is_sole_user_ = false;
   std::atomic<int> open_spans_ = 0;

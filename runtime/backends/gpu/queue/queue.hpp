@@ -44,8 +44,9 @@ class Queue {
 
   // What the queue may do because nobody else is looking into it.
   struct Liberties {
-    bool hold_back = false;  // keep launches from the driver until submit(), or any other kind of work
-    bool poll = false;       // take the arrival of its own last result to mean that the queue is empty
+    bool hold_back = false;       // keep launches from the driver until submit(), or any other kind of work
+    bool poll = false;            // take the arrival of its own last result to mean that the queue is empty
+    bool keep_arguments = false;  // take a handle to mean the same buffer until submit()
   };
 
   // What a launch takes of a unit of the device. A number is 0 where the driver does not say.
@@ -89,6 +90,8 @@ class Queue {
   // A queue on the same device that holds nothing back, and whose timers are the device's own. Work on the
   // two is in no order, so finish one before using the other.
   virtual Queue& for_measuring() { return *this; }
+  // Ends the use of that queue.
+  virtual void stop_measuring() noexcept {}
 };
 
 // For the runtime's own kernels, which have one dimension and no shared memory.

@@ -50,7 +50,9 @@ void QueueRecorder::describe(RecordedKernel& kernel, Kernel& launched, const ada
     details.spilled_bytes = usage.spilled_bytes;
     details.resident_blocks = usage.resident_blocks;
     details.stamped = stamped;
-    if (variant != nullptr) details.variant = variant->recipe().name;
+    if (variant != nullptr)
+      details.variant =
+          fmt::format("{}{}", variant->sources.empty() ? "" : "folded_", variant->recipe().name);
   }
   kernel.last_launch = std::make_shared<Details>(std::move(details));
   kernel.last_launched = &launched;
@@ -60,18 +62,60 @@ void QueueRecorder::record(Event&& event, EventLog::Sinks sinks, Timing timing, 
   // The log does not wait for timings: futhark autotune measures with it on.
   if (std::exchange(sinks.log, false)) services_.events().add(Event(event), {.log = true});
   if (!sinks) return work();
-  if (pending_.size() == kMaxPendingEvents) {
-    queue_.submit();  // the device works through its backlog while the log takes the previous events
-    time_pending();
-  }
-  // First, so that nothing can fail once the work is queued.
-  pending_.reserve(kMaxPendingEvents);
-  timers_.reserve(kMaxPendingEvents);
+  make_room(1);
   if (timing == Timing::wait) event.start = now_ns();
   timing == Timing::timer ? timers_.push_back(queue_.timed(work)) : work();
   pending_.push_back({std::move(event), sinks, timing});
   // When debugging, a failure is pinned on the kernel that caused it.
   if (services_.settings().debug) queue_.finish();
+}
+
+// Before the work, so that nothing can fail once that is queued.
+void QueueRecorder::make_room(size_t events) {
+  if (pending_.size() + events > kMaxPendingEvents) {
+    queue_.submit();  // the device works through its backlog while the log takes the previous events
+    time_pending();
+  }
+  pending_.reserve(kMaxPendingEvents);
+  timers_.reserve(kMaxPendingEvents);
+}
+
+void QueueRecorder::note_step(const futhark_rt_launch_desc& d) {
+  const EventLog::Sinks sinks = services_.events().active_sinks();
+  if (!sinks) return;
+  const LaunchDetails details{.grid = std::to_array(d.grid),
+                              .block = std::to_array(d.block),
+                              .shared_bytes = 0,
+                              .stamped = true,
+                              .variant = "shared"};
+  steps_.push_back({{Category::kernel, d.name, d.provenance, 0, 0, std::make_shared<Details>(details)},
+                    sinks,
+                    Timing::stamps});
+}
+
+void QueueRecorder::note_step(const Copy& copy) {
+  const EventLog::Sinks sinks = services_.events().active_sinks();
+  if (!sinks) return;
+  const bool is_write = !copy.src.on_device;
+  steps_.push_back(
+      {{is_write ? Category::transfer : Category::copy, is_write ? "copy_scalar_to_dev" : "copy_dev_to_dev",
+        copy.provenance, 0, 0, std::make_shared<Details>(CopyDetails(copy.plan))},
+       sinks,
+       Timing::stamps});
+}
+
+void QueueRecorder::launch_steps(size_t count, FunctionRef<void(uint64_t)> work) {
+  const Range range(device_, "shared launch");
+  std::vector<Pending> steps = std::exchange(steps_, {});
+  for (Pending& step : steps)
+    if (std::exchange(step.sinks.log, false)) services_.events().add(Event(step.event), {.log = true});
+  // Recording may have begun or ended among them.
+  const auto is_recorded = [](const Pending& step) { return static_cast<bool>(step.sinks); };
+  if (!stamped_ || steps.size() != count || std::none_of(steps.begin(), steps.end(), is_recorded))
+    return work(0);
+  make_room(count);
+  stamped_->launch(count, work);
+  std::move(steps.begin(), steps.end(), std::back_inserter(pending_));
 }
 
 void QueueRecorder::end_waits() {

@@ -38,6 +38,17 @@ class QueueRecorder {
   // Launches `variant` in the kernel's place, unless it is null.
   void launch(RecordedKernel& kernel, adapt::Variant* variant, const futhark_rt_launch_desc& launch);
 
+  // Each step of a shared launch is an event. Only stamps can time them.
+  bool can_record_steps() const {
+    const EventLog::Sinks sinks = services_.events().active_sinks();
+    return stamped_ || (!sinks.report && !sinks.file);
+  }
+  void note_step(const futhark_rt_launch_desc& launch);
+  void note_step(const Copy& copy);
+  void forget_steps() { steps_.clear(); }
+  // `work` queues the `count` steps since the last call. It is given the address of their stamps, or 0.
+  void launch_steps(size_t count, FunctionRef<void(uint64_t)> work);
+
   // Waits for the queue, and hands the events to the log.
   void resolve();
   // To be called after each wait for the queue. It resolves only now and then, as a loop that waits at every
@@ -72,6 +83,7 @@ class QueueRecorder {
   void describe(RecordedKernel& kernel, Kernel& launched, const adapt::Variant* variant,
                 const futhark_rt_launch_desc& launch, bool stamped);
   void record(Event&& event, EventLog::Sinks sinks, Timing timing, FunctionRef<void()> work);
+  void make_room(size_t events);
   void end_waits();
   void time_pending();
   void hand_over() noexcept;
@@ -80,6 +92,7 @@ class QueueRecorder {
   GpuDevice& device_;
   Queue& queue_;
   std::unique_ptr<StampedProgram> stamped_;
+  std::vector<Pending> steps_;  // that are not yet queued
   std::vector<Pending> pending_;
   size_t waited_for_ = 0;       // of pending_
   std::vector<Pending> timed_;  // and not yet in the log

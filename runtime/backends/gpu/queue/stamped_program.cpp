@@ -72,14 +72,18 @@ void StampedProgram::launch(Kernel& kernel, futhark_rt_launch_desc launch) {
 }
 
 void StampedProgram::launch(adapt::Variant& variant, const futhark_rt_launch_desc& launch) {
+  this->launch(
+      1, [&](uint64_t column) { queue_.launch(variant.kernel(), variant.in_place_of(launch, column)); });
+}
+
+void StampedProgram::launch(size_t columns, FunctionRef<void(uint64_t)> work) {
   if (table_ == 0) {
     launch_with(queue_, *locator_, "locate stamps", 1, 1, collected_);
     queue_.read(reinterpret_cast<std::byte*>(&table_), collected_, 0, sizeof table_,
                 Queue::HostMemory::ordinary);
   }
-  const uint64_t column = table_ + sizeof(int64_t) * static_cast<uint64_t>(used_columns_);
-  queue_.launch(variant.kernel(), variant.in_place_of(launch, column));
-  ++used_columns_;
+  work(table_ + sizeof(int64_t) * static_cast<uint64_t>(used_columns_));
+  used_columns_ += static_cast<int32_t>(columns);
 }
 
 std::vector<Queue::Interval> StampedProgram::collect() {

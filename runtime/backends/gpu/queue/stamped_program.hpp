@@ -30,6 +30,8 @@ class StampedProgram {
   // At most kStampColumns times between two calls of collect().
   void launch(Kernel& kernel, futhark_rt_launch_desc launch);
   void launch(adapt::Variant& variant, const futhark_rt_launch_desc& launch);
+  // `work` queues a kernel of another module, which fills `columns` from the address that it is given.
+  void launch(size_t columns, FunctionRef<void(uint64_t)> work);
 
   // Waits for the launches, and returns their intervals in order.
   std::vector<Queue::Interval> collect();

@@ -31,7 +31,7 @@ class TransferList {
  public:
   static constexpr uint32_t kThreads = 256;
   // A longer copy hides the cost of ending a batch, and the driver's is the faster one.
-  static constexpr int64_t kMaxUnits = 1 << 19;
+  static constexpr int64_t kMaxUnits = 1 << 21;
   using All = std::array<Transfer, 8>;
 
   // False if the list is full, or if the order of this transfer and one in the list matters.
@@ -43,7 +43,9 @@ class TransferList {
              overlap(earlier.dst, earlier.bytes_written(), next.src, next.bytes_read()) ||
              overlap(earlier.src, earlier.bytes_read(), next.dst, next.bytes_written());
     };
-    if (count_ == all_.size() || std::any_of(all_.begin(), all_.begin() + count_, conflicts)) return false;
+    if (count_ == all_.size() || blocks_ >= UINT16_MAX / 2 ||
+        std::any_of(all_.begin(), all_.begin() + count_, conflicts))
+      return false;
     next.first_block = static_cast<uint16_t>(blocks_);
     blocks_ += (next.units + kThreads - 1) / kThreads;
     all_.at(count_++) = next;

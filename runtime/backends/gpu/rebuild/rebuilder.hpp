@@ -15,9 +15,9 @@ class Rebuilder {
   Rebuilder(std::string_view source, std::vector<std::string> options, passes::gpu::Target target,
             bool is_nvidia);
 
-  // These throw if the program has no such kernel.
+  // A kernel's name may have folds in it. These throw if the program has no such kernel.
   const passes::gpu::Traits& traits(const std::string& kernel) { return subject(kernel).traits; }
-  bool suits(const std::string& kernel, const passes::gpu::Known& known, const passes::gpu::Recipe& recipe);
+  bool suits(const std::string& kernel, passes::gpu::Known known, const passes::gpu::Recipe& recipe);
 
   // If a kernel needs it, its own code must be compiled and studied before its variants are built.
   bool needs_study(const std::string& kernel);
@@ -25,8 +25,11 @@ class Rebuilder {
   void study(const std::string& kernel, const AnnotatedCode& plain);
 
   // For recipes that suit. Throws if the source does not build.
-  Variants build(const std::string& kernel, const passes::gpu::Known& known, const Recipes& recipes,
+  Variants build(const std::string& kernel, passes::gpu::Known known, const Recipes& recipes,
                  const Compiler& compile, const passes::gpu::Observer& observe = {});
+
+  // The kernel of shared launches, for kernels that can be steps.
+  SharedCode build_shared(const std::vector<std::string>& kernels, const Compiler& compile);
 
  private:
   struct Subject {
@@ -35,7 +38,9 @@ class Rebuilder {
     std::optional<passes::gpu::RoundingPlan> roundings{};
   };
 
-  Subject& subject(const std::string& kernel);
+  Subject& subject(const std::string& name);
+  std::string text_of(const std::string& kernel);
+  std::string prelude() const;
 
   std::string_view source_;
   std::vector<std::string> options_;

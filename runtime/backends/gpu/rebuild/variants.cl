@@ -13,6 +13,7 @@
 #define VARIANT_KERNEL(...) extern "C" __global__ __launch_bounds__(__VA_ARGS__)
 #define VARIANT_TOOL extern "C" __global__
 #define VARIANT_RESTRICT __restrict__
+#define VARIANT_ALIGNED(pointer) (unsigned char*)__builtin_assume_aligned(pointer, 16)
 #define VARIANT_FLOAT(bits) __int_as_float((int)(bits))
 #define VARIANT_DOUBLE(bits) __longlong_as_double((long long)(bits))
 #define VARIANT_FLOAT_BITS __float_as_int
@@ -46,6 +47,20 @@ VARIANT_ROUNDED(futhark_rt_sub_f64, double, "sub.rn.f64", "d")
 #endif
 #define futhark_rt_fma_f32 fma
 #define futhark_rt_fma_f64 fma
+#endif
+
+// A bank holds 4 bytes of each 128. The bits above those choose which, in units of `width` bytes.
+#define futhark_rt_in_banks(base, array, offset, width) \
+  (&(base)[futhark_rt_spread_out((uint32_t)((array) - (base)) + (offset), width)])
+VARIANT_BODY uint32_t futhark_rt_spread_out(uint32_t at, uint32_t width) {
+  return at ^ (width == 4 ? (at >> 5 ^ at >> 10) & 124 : (at >> 4 ^ at >> 8) & 120);
+}
+
+// Futhark's fences only publish a value before its flag or lock. That needs no order of all the device's
+// fences.
+#if !defined(__OPENCL_VERSION__) && __CUDA_ARCH__ >= 700
+#define mem_fence_global() asm volatile("fence.acq_rel.gpu;" : : : "memory")
+#define mem_fence_local() asm volatile("fence.acq_rel.cta;" : : : "memory")
 #endif
 
 // Waits until the kernel before has finished, and lets the blocks of the next one take their places.

@@ -10,10 +10,11 @@ namespace {
 using passes::gpu::Signature;
 using passes::gpu::Stencil;
 
-// RECIPE:PASSED, and for a stencil :SIZES:COUNTERS and a field for each link. A field is a list of numbers.
+// RECIPE:PASSED, and then :MEASURED, or for a stencil :SIZES:COUNTERS and a field for each link. A field is a
+// list of numbers.
 std::string word_for(const Signature& kernel) {
   std::string word = fmt::format("{}:{}", kernel.recipe->name, fmt::join(kernel.passed, ","));
-  if (!kernel.stencil) return word;
+  if (!kernel.stencil) return fmt::format("{}:{}", word, fmt::join(kernel.measured, ","));
   const Stencil& s = *kernel.stencil;
   word += fmt::format(":{},{},{},{}:{}", s.rows, s.columns, s.rim_rows, s.rim_columns,
                       fmt::join(s.counters, ","));
@@ -37,6 +38,7 @@ Signature signature_in(std::string_view word) {
   if (fields.empty()) return {};
   Signature kernel{passes::gpu::find_recipe(fields[0]),
                    numbers_in<size_t>(fields.size() > 1 ? fields[1] : "")};
+  if (fields.size() == 3) kernel.measured = numbers_in<size_t>(fields[2]);
   if (fields.size() <= kFirstLink) return kernel;
   const std::vector<int64_t> sizes = numbers_in<int64_t>(fields[2]);
   Stencil stencil{sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3), {}, numbers_in<size_t>(fields[3])};
@@ -76,6 +78,15 @@ Variants Variants::decode(std::string_view bytes) {
     if (!part.kernels.empty()) variants.parts.push_back(std::move(part));
   }
   return variants;
+}
+
+// A line of members, and the binary.
+std::string SharedCode::encode() const { return fmt::format("{}\n{}", fmt::join(members, " "), binary); }
+
+SharedCode SharedCode::decode(std::string_view bytes) {
+  const size_t end = bytes.find('\n');
+  const std::vector<std::string_view> members = split(bytes.substr(0, end), " ");
+  return {{members.begin(), members.end()}, std::string(bytes.substr(end + 1))};
 }
 
 }  // namespace futhark_rt::core

@@ -21,4 +21,13 @@ struct Variants {
   static Variants decode(std::string_view bytes);
 };
 
+// The module of shared launches. Its binary is empty if it did not build.
+struct SharedCode {
+  std::vector<std::string> members;  // by their numbers; "-" for one that might round in another way
+  std::string binary;
+
+  std::string encode() const;
+  static SharedCode decode(std::string_view bytes);
+};
+
 }  // namespace futhark_rt::core
