@@ -22,7 +22,8 @@ def test_programs_give_their_expected_results(backend, tmp_path):
 def test_a_program_is_silent_and_needs_none_of_our_dependencies(backend, built):
     program = built("basics", backend)
     run(program, input=MATRIX)  # a driver's compiler may talk, the first time
-    result = run(program, input=MATRIX, env={"LD_LIBRARY_PATH": ""})
+    on_gpu = backend in ("cuda", "opencl")  # in a container, only the path may lead to the driver
+    result = run(program, input=MATRIX, env={} if on_gpu else {"LD_LIBRARY_PATH": ""})
     assert result.stdout == TRANSPOSED
     assert re.fullmatch(r"(\d+ errors generated\.\n)?", result.stderr)  # PoCL, before the retry on 0.27
     assert not re.search("futhark|fmt|hwy|xxhash|cuda|nvrtc|OpenCL", run("ldd", program).stdout)
