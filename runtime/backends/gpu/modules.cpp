@@ -20,7 +20,7 @@ std::string cache_key(std::string_view recipe, const GpuDevice& device, const Mo
   std::vector<std::string_view> parts{recipe, device.info().identity, spec.source,
                                       settings.debug ? "debug" : ""};
   parts.insert(parts.end(), spec.options.begin(), spec.options.end());
-  if (device.info().miscompiles_barriers) parts.emplace_back("barriers unoptimised");
+  if (device.info().miscompiles_barriers) parts.emplace_back("barriers unoptimised, without lifetimes");
   return digest(parts);
 }
 

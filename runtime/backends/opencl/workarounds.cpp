@@ -24,17 +24,23 @@ std::string extra_options(const DeviceEntry& device, std::string_view options, s
 // On a CPU, PoCL cuts a kernel at its barriers and makes each piece a loop over the block's threads. It gets
 // that wrong for some code that has been optimised first. A kernel without a barrier is one piece, and stays
 // optimised.
+//
+// Left unoptimised, the ends of variables' lifetimes give each goto a path to nowhere. PoCL then adds a
+// barrier inside a branch, and has all of a block's threads take it. Clang marks no lifetimes where it sees a
+// computed goto.
 std::optional<std::string> edited_source(const DeviceEntry& device, std::string_view source,
                                          const Settings& settings) {
   if (device.platform != kPocl || device.kind != DeviceEntry::Kind::cpu || settings.pocl_optimise)
     return std::nullopt;
+  constexpr std::string_view kNoLifetimes = " if (0) goto *&&futhark_rt_start; futhark_rt_start:;";
   std::string edited;
   size_t done = 0;
   for (const ir::Function& kernel : passes::gpu::kernels_in(source)) {
     const ir::Usage usage(kernel.body);
     if (!usage.has_barriers && !usage.has_opaque) continue;
     edited.append(source, done, kernel.begin - done).append("__attribute__((optnone)) ");
-    done = kernel.begin;
+    done = source.find('{', kernel.begin) + 1;
+    edited.append(source, kernel.begin, done - kernel.begin).append(kNoLifetimes);
   }
   return edited.append(source, done);
 }

@@ -73,7 +73,9 @@ TEST_CASE("PoCL optimises only the kernels that have no barrier", "[core]") {
   const std::string head = "#define FUTHARK_KERNEL __kernel\nvoid barrier_local() {}\n";
   const std::string map = "FUTHARK_KERNEL_SIZED(n, 1, 1)\nvoid map() {}\n";
   const std::string sum = "FUTHARK_KERNEL\nvoid sum() { barrier_local(); }\n";
-  const std::string plain_sum = "__attribute__((optnone)) " + sum;
+  const std::string plain_sum =
+      "__attribute__((optnone)) FUTHARK_KERNEL\nvoid sum() { if (0) goto *&&futhark_rt_start; "
+      "futhark_rt_start:; barrier_local(); }\n";
   const DeviceEntry pocl{std::string(opencl::kPocl), "pthread"};
   Settings settings;
   CHECK(opencl::edited_source(pocl, head + sum + map + sum, settings) == head + plain_sum + map + plain_sum);
