@@ -15,6 +15,9 @@ Var memory_of(const Expr& place);
 // The value of a whole-number literal, through signs and casts.
 std::optional<int64_t> constant_of(const Expr& e);
 
+// Whether this node is a division of integers, by anything but a positive constant.
+bool may_trap(const Expr& e);
+
 struct Copy {
   struct Side {
     Expr pointer;  // to the element type

@@ -21,10 +21,9 @@ Foresight::Foresight(const Stmt& loop, const VarSet& unchanging, bool follows_me
 // Reals may be compared, but a second copy of a sum could be rounded in another way.
 bool Foresight::sees(const Expr& whole) const {
   return !any_expr(whole, [&](const Expr& e) {
-    const bool may_trap = e.operation.can_trap() && constant_of(e.operands.back()).value_or(0) <= 0;
     const bool makes_real = is_real(e.scalar()) && !e.operands.empty();
     return e.kind == Expr::Kind::load || e.kind == Expr::Kind::call || e.operation.has_effect() ||
-           e.type.is_volatile || makes_real || may_trap || (e.variable && !sees(e.variable));
+           e.type.is_volatile || makes_real || may_trap(e) || (e.variable && !sees(e.variable));
   });
 }
 

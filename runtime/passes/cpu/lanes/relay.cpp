@@ -16,10 +16,7 @@ using namespace ir;
 // It runs ahead of the checks around it.
 bool is_arithmetic(const Stmt& whole) {
   return !any_stmt(whole, [](const Stmt& s) { return s.is_loop() || s.role != Stmt::Role::none; }) &&
-         !any_expr(whole, [](const Expr& e) {
-           return e.kind == Expr::Kind::load ||
-                  (e.operation.can_trap() && constant_of(e.operands.back()).value_or(0) <= 0);
-         });
+         !any_expr(whole, [](const Expr& e) { return e.kind == Expr::Kind::load || may_trap(e); });
 }
 
 // Of the statements that wait, those that the carried variables may follow from.

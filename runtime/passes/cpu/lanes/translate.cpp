@@ -180,10 +180,8 @@ Value Translator::evaluate(const Expr& e) {
   const bool is_lazy = e.kind == Expr::Kind::select || e.op() == Op::logical_and || e.op() == Op::logical_or;
   std::vector<Value> operands;
   for (const Expr& operand : e.operands) {
-    if (is_lazy && !operands.empty() && any_expr(operand, [](const Expr& part) {
-          return part.kind == Expr::Kind::load ||
-                 (part.operation.can_trap() && constant_of(part.operands.back()).value_or(0) <= 0);
-        }))
+    if (is_lazy && !operands.empty() &&
+        any_expr(operand, [](const Expr& part) { return part.kind == Expr::Kind::load || may_trap(part); }))
       throw Refusal{"it has a condition that guards part of itself"};
     operands.push_back(evaluate(operand));
   }
