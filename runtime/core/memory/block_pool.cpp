@@ -1,10 +1,13 @@
 #include "core/memory/block_pool.hpp"
 
 #include <bit>
+#include <tuple>
+#include <utility>
 
 #include "core/error.hpp"
 #include "core/memory/spill.hpp"
 #include "core/profile/events.hpp"
+#include "core/profile/report.hpp"
 #include "lmad/invariant.hpp"
 
 namespace futhark_rt::core {
@@ -28,6 +31,7 @@ BlockPool::BlockPool(MemorySource& source, const char* space, int64_t limit, int
                      EventLog& events)
     : source_(source),
       space_(space),
+      is_on_device_(std::string_view(space) == kDeviceSpace),
       limit_(limit),
       unpooled_bytes_(unpooled_bytes),
       events_(events),
@@ -74,7 +78,12 @@ Handle BlockPool::allocate_counted(int64_t bytes, int owner, Attempt attempt) {
   block.owner = owner;
   FUTHARK_RT_INVARIANT(block.capacity >= bytes && !live_.contains(block.memory));
   try {
-    live_.emplace(block.memory, block);
+    if (spare_node_) {
+      std::tie(spare_node_.key(), spare_node_.mapped()) = std::pair(block.memory, block);
+      live_.insert(std::exchange(spare_node_, {}));
+    } else {
+      live_.emplace(block.memory, block);
+    }
   } catch (...) {
     give_back(block);
     throw;
@@ -197,7 +206,7 @@ void BlockPool::free_counted(Handle memory, size_t request) noexcept {
   const auto found = live_.find(memory);
   if (found == live_.end()) return;
   const Block block = found->second;
-  live_.erase(found);
+  spare_node_ = live_.extract(found);
   live_bytes_ -= block.capacity;
   count_use(memory, -bytes);
   if (spill_ != nullptr && spill_->take_back(memory)) {
@@ -267,7 +276,7 @@ void BlockPool::count_use(Handle memory, int64_t change) noexcept {
   int64_t peak = peak_requested_.load(std::memory_order_relaxed);
   while (now > peak && !peak_requested_.compare_exchange_weak(peak, now, std::memory_order_relaxed)) {
   }
-  events_.sample_memory(space_, now, change, memory);
+  events_.sample_memory(space_, is_on_device_, now, change, memory);
 }
 
 }  // namespace futhark_rt::core

@@ -118,6 +118,7 @@ class BlockPool {
 
   MemorySource& source_;
   const char* space_;
+  bool is_on_device_;
   int64_t limit_;
   int64_t unpooled_bytes_;
   EventLog& events_;
@@ -128,6 +129,7 @@ class BlockPool {
   std::mutex mutex_;
   std::vector<Block> idle_;  // oldest first
   std::unordered_map<Handle, Block> live_;
+  std::unordered_map<Handle, Block>::node_type spare_node_;  // which saves a loop a malloc at each step
   int64_t held_ = 0;  // live and idle; under a limit, unpooled blocks too
   int64_t live_bytes_ = 0;
   int64_t peak_live_bytes_ = 0;

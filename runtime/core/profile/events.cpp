@@ -11,6 +11,12 @@ namespace {
 constexpr size_t kMaxNames = 1 << 16;
 constexpr size_t kMaxOpenSpans = 1024;
 
+struct IssueNotes {
+  int64_t after = 0;
+  bool has_issued = false;  // since the last sample
+};
+thread_local IssueNotes issue_notes;
+
 }  // namespace
 
 EventLog::EventLog(const Settings& settings, Log& log)
@@ -18,10 +24,9 @@ EventLog::EventLog(const Settings& settings, Log& log)
   if (!settings.profile_file.empty()) file_ = std::make_unique<Sink>(settings.profile_limit);
 }
 
-Issue& EventLog::issue_here() noexcept {
-  thread_local Issue issue;
-  if (issue.lane == 0) issue.lane = thread_lane();
-  return issue;
+Issue EventLog::issue_event() noexcept {
+  issue_notes.has_issued = true;
+  return {issue_notes.after, thread_lane()};
 }
 
 void EventLog::add(Event&& event, Sinks sinks) noexcept {
@@ -36,16 +41,15 @@ void EventLog::add_here(Event&& event) noexcept {
   add(std::move(event), active_sinks());
 }
 
-void EventLog::add_sample(MemorySample sample) noexcept {
-  const Sinks sinks = active_sinks();
-  if (!sinks.report && !sinks.file) return;
-  sample.time = issue_here().after = now_ns();
-  if (sinks.report) report_->add(sample);
-  if (sinks.file) file_->add(sample);
+void EventLog::add_sample(MemorySample sample, bool on_device) noexcept {
+  const bool may_repeat = !std::exchange(issue_notes.has_issued, false) && on_device;
+  if (keeps_report() && !paused_.load(std::memory_order_relaxed))
+    issue_notes.after = std::max(issue_notes.after, report_->add(sample, may_repeat));
+  if (file_) issue_notes.after = std::max(issue_notes.after, file_->add(sample, may_repeat));
 }
 
 int64_t EventLog::begin_span(const char* name) noexcept {
-  const int64_t begin = issue_here().after = now_ns();
+  const int64_t begin = issue_notes.after = now_ns();
   if (file_)
     best_effort([&] {
       const Event span{Category::span, intern(name), nullptr, begin, 0, {}, thread_lane()};
@@ -56,7 +60,7 @@ int64_t EventLog::begin_span(const char* name) noexcept {
 }
 
 void EventLog::end_span(Category category, const char* name, int64_t begin) noexcept {
-  const int64_t end = issue_here().after = now_ns();
+  const int64_t end = issue_notes.after = now_ns();
   if (file_) {
     const std::lock_guard lock(open_spans_mutex_);
     std::erase_if(open_spans_,

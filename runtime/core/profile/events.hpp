@@ -26,7 +26,7 @@ class EventLog {
 
   Sinks active_sinks() const {
     Sinks sinks{keeps_report() && !paused_.load(std::memory_order_relaxed), file_ != nullptr, log_.enabled()};
-    if (sinks.report || sinks.file) sinks.issue = issue_here();
+    if (sinks.report || sinks.file) sinks.issue = issue_event();
     return sinks;
   }
   bool may_record() const { return keeps_report() || file_ || log_.enabled(); }
@@ -38,8 +38,11 @@ class EventLog {
   // On the calling thread's lane.
   void add_here(Event&& event) noexcept;
 
-  void sample_memory(const char* space, int64_t bytes, int64_t change, uintptr_t block) noexcept {
-    if (keeps_report() || file_) add_sample({space, 0, bytes, change, block});
+  // A device's memory is only used by events, so nothing is lost with a cycle of samples that has none in it.
+  // The steps that one launch joins make such cycles.
+  void sample_memory(const char* space, bool on_device, int64_t bytes, int64_t change,
+                     uintptr_t block) noexcept {
+    if (keeps_report() || file_) add_sample({space, 0, bytes, change, block}, on_device);
   }
 
   // Returns the time, which end_span() takes back.
@@ -66,8 +69,8 @@ class EventLog {
 
  private:
   bool keeps_report() const { return keeps_report_.load(std::memory_order_relaxed); }
-  static Issue& issue_here() noexcept;
-  void add_sample(MemorySample sample) noexcept;
+  static Issue issue_event() noexcept;
+  void add_sample(MemorySample sample, bool on_device) noexcept;
 
   Log& log_;
   int64_t origin_ = now_ns();

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "core/error.hpp"
@@ -40,6 +41,10 @@ void sort_by(std::vector<Record>& records, int64_t Record::*time) {
                    [&](const Record& a, const Record& b) { return a.*time < b.*time; });
 }
 
+bool is_alike(const MemorySample& a, const MemorySample& b) {
+  return a.block == b.block && a.change == b.change && a.bytes == b.bytes && a.space == b.space;
+}
+
 }  // namespace
 
 int32_t thread_lane() {
@@ -48,9 +53,7 @@ int32_t thread_lane() {
 }
 
 template <class Record>
-void Sink::keep(Chunks<Record> Shard::*list, Record& record, bool displaces) noexcept {
-  Shard& shard = shards_[static_cast<size_t>(thread_lane()) % shards_.size()];
-  const std::lock_guard lock(shard.mutex);
+bool Sink::keep(Shard& shard, Chunks<Record>& chunks, Record& record, bool displaces) noexcept {
   if (shard.room == 0 && room_.load(std::memory_order_relaxed) > 0) {
     const int64_t batch = limit_ / 4096 + 1;
     shard.room = std::clamp<int64_t>(room_.fetch_sub(batch, std::memory_order_relaxed), 0, batch);
@@ -61,23 +64,46 @@ void Sink::keep(Chunks<Record> Shard::*list, Record& record, bool displaces) noe
     ++shard.dropped;
     ++shard.room;
   }
-  Chunks<Record>& chunks = shard.*list;
   const bool full = chunks.empty() || chunks.back().size() == chunks.back().capacity();
   if (shard.room == 0 || (full && !add_chunk(chunks))) {
     ++shard.dropped;
-    return;
+    return false;
   }
   chunks.back().push_back(std::move(record));
   --shard.room;
+  return true;
 }
 
 void Sink::add(Event&& event) noexcept {
   constexpr int64_t kLongNs = 100'000;
   const bool is_long = event.lane != kQueueLane && event.length >= kLongNs;
-  keep(is_long ? &Shard::long_events : &Shard::events, event, is_long);
+  Shard& shard = own_shard();
+  const std::lock_guard lock(shard.mutex);
+  keep(shard, is_long ? shard.long_events : shard.events, event, is_long);
 }
 
-void Sink::add(MemorySample sample) noexcept { keep(&Shard::samples, sample); }
+int64_t Sink::add(MemorySample sample, bool may_repeat) noexcept {
+  constexpr size_t kLongestCycle = 24;
+  Shard& shard = own_shard();
+  const std::lock_guard lock(shard.mutex);
+  std::span<const MemorySample> run;
+  if (may_repeat && !shard.samples.empty())
+    run = std::span(shard.samples.back()).last(std::min(shard.repeatable, shard.samples.back().size()));
+  size_t cycle = 1;
+  while (cycle <= std::min(run.size(), kLongestCycle) && !is_alike(run[run.size() - cycle], sample)) ++cycle;
+  const bool repeats = cycle <= std::min(run.size(), kLongestCycle);
+  if (repeats && run.size() + 1 >= 2 * cycle &&
+      std::ranges::equal(run.last(cycle - 1), run.last(2 * cycle - 1).first(cycle - 1), is_alike)) {
+    shard.samples.back().resize(shard.samples.back().size() - (cycle - 1));
+    shard.repeatable -= cycle - 1;
+    shard.room += static_cast<int64_t>(cycle - 1);
+    return shard.samples.back().back().time;
+  }
+  // The clock is half the cost of a sample, and this one will probably go again.
+  sample.time = repeats ? run.back().time : now_ns();
+  shard.repeatable = keep(shard, shard.samples, sample) ? run.size() + 1 : 0;
+  return sample.time;
+}
 
 Sink::Contents Sink::drain() {
   Contents contents;

@@ -24,7 +24,9 @@ class Sink {
 
   explicit Sink(int64_t limit) : limit_(limit), room_(limit) {}
   void add(Event&& event) noexcept;
-  void add(MemorySample sample) noexcept;
+  // Gives the sample its time, and returns that. Where samples that `may_repeat` go round in a cycle, only
+  // the first round is kept.
+  int64_t add(MemorySample sample, bool may_repeat) noexcept;
   // Empties the sink. Both lists come in order of time.
   Contents drain();
 
@@ -39,11 +41,14 @@ class Sink {
     Chunks<Event> events;
     Chunks<Event> long_events;
     Chunks<MemorySample> samples;
+    size_t repeatable = 0;  // of the latest samples
     int64_t dropped = 0;
   };
 
+  Shard& own_shard() { return shards_[static_cast<size_t>(thread_lane()) % shards_.size()]; }
+  // The shard must be locked.
   template <class Record>
-  void keep(Chunks<Record> Shard::*list, Record& record, bool displaces = false) noexcept;
+  bool keep(Shard& shard, Chunks<Record>& chunks, Record& record, bool displaces = false) noexcept;
 
   int64_t limit_;
   std::atomic<int64_t> room_;

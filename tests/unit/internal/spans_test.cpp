@@ -26,6 +26,24 @@ TEST_CASE("a span gains the device time of what it queued, and of nothing else",
   CHECK(std::get<SpanDetails>(*events[8].details).device_length == 20);
 }
 
+TEST_CASE("only whole rounds of memory samples that repeat are left out", "[core]") {
+  const auto kept_of = [](size_t count, bool may_repeat) {
+    Sink sink(1000);
+    // Two arrays that take turns.
+    const std::array<MemorySample, 4> round{
+        {{"device", 0, 16, 8, 1}, {"device", 0, 8, -8, 2}, {"device", 0, 16, 8, 2}, {"device", 0, 8, -8, 1}}};
+    for (size_t i = 0; i < count; ++i) sink.add(round.at(i % 4), may_repeat);
+    sink.add({"device", 0, 108, 100, 3}, may_repeat);
+    std::string blocks;
+    for (const MemorySample& sample : sink.drain().samples)
+      blocks.append(sample.change > 0 ? "+" : "-").append(std::to_string(sample.block));
+    return blocks;
+  };
+  CHECK(kept_of(4000, true) == "+1-2+2-1+3");
+  CHECK(kept_of(4002, true) == "+1-2+2-1+1-2+3");
+  CHECK(kept_of(8, false) == "+1-2+2-1+1-2+2-1+3");
+}
+
 TEST_CASE("a full profile keeps the long loop that ends after its short copies", "[core]") {
   Sink sink(300);
   for (int64_t i = 1; i <= 1000; ++i) sink.add(Event{Category::copy, "copy", nullptr, 100 * i, 50, {}, 1});
