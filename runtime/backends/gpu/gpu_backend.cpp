@@ -5,6 +5,7 @@
 
 #include "backends/gpu/adapt/adapter.hpp"
 #include "backends/gpu/adapt/held_copies.hpp"
+#include "backends/gpu/adapt/patience.hpp"
 #include "backends/gpu/adapt/shared_run.hpp"
 #include "backends/gpu/adapt/step_chain.hpp"
 #include "backends/gpu/build_inputs.hpp"
@@ -23,6 +24,7 @@ struct GpuKernel final : Kernel {
   RecordedKernel builds;
   adapt::Adapter* adapter = nullptr;
   adapt::WatchedKernel* watched = nullptr;
+  adapt::Patience patience;
 };
 
 struct GpuModule final : Module {
@@ -280,11 +282,14 @@ class GpuBackend final : public Backend {
     });
   }
 
-  // These two need the lock. At most one of the three holds anything.
+  // At most one of them holds any work.
+  std::tuple<adapt::StepChain&, adapt::SharedRun&, adapt::HeldCopies&> holders() {
+    return {steps_, run_, held_copies_};
+  }
+
+  // These two need the lock.
   void queue_held() {
-    steps_.close();
-    run_.close();
-    held_copies_.close();
+    std::apply([](auto&... holder) { (holder.close(), ...); }, holders());
   }
 
   void catch_up() {
@@ -295,7 +300,8 @@ class GpuBackend final : public Backend {
   // The caller may hold the pool's lock, so it must not wait for ours. Whoever holds ours queues what is held
   // before asking for the pool's.
   void submit_held() noexcept {
-    for (; steps_.is_open() || run_.is_open() || held_copies_.is_open(); std::this_thread::yield()) {
+    const auto is_holding = [](const auto&... holder) { return (holder.is_open() || ...); };
+    for (; std::apply(is_holding, holders()); std::this_thread::yield()) {
       const std::unique_lock lock(mutex_, std::try_to_lock);
       try {
         if (lock) queue_held();
@@ -305,27 +311,34 @@ class GpuBackend final : public Backend {
     }
   }
 
-  std::unique_lock<std::mutex> take_turn() {
+  std::unique_lock<std::mutex> take_lock() {
     fork_guard_.check(info().backend);  // first, since a parent's thread may have held the lock
-    std::unique_lock lock(mutex_);
+    return std::unique_lock(mutex_);
+  }
+
+  std::unique_lock<std::mutex> take_turn() {
+    std::unique_lock lock = take_lock();
     queue_.allow(privacy_.liberties());
     return lock;
   }
 
   void launch_any(GpuKernel& kernel, const futhark_rt_launch_desc& d, bool by_program, bool may_have_failed) {
-    const std::unique_lock lock = take_turn();
+    const std::unique_lock lock = take_lock();
     unless_lost([&] {
       privacy_.note_launch(by_program);
       queue_.allow(privacy_.liberties());
       adapt::Choice choice;
-      if (kernel.adapter != nullptr)
+      // Without replay, the host's time for a launch is what a short kernel costs.
+      if (kernel.adapter != nullptr && (device_->can_replay() || kernel.patience.is_worth_asking(d.grid[0])))
         choice = kernel.adapter->choose(*kernel.watched, *kernel.builds.plain, d, may_have_failed,
                                         [&] { catch_up(); });
       const auto queue = [this, &kernel](adapt::Variant* variant, const futhark_rt_launch_desc& launch) {
         recorder_.launch(kernel.builds, variant, launch);
       };
       const bool may_hold = choice.stepper != nullptr && privacy_.is_within_program();
-      if (may_hold && steps_.extend(choice, d)) return;
+      const bool is_joined = may_hold && steps_.extend(choice, d);
+      if (is_joined || choice.variant != nullptr) kernel.patience.note_gain();
+      if (is_joined) return;
       const bool may_share =
           choice.member != nullptr && privacy_.is_within_program() && recorder_.can_record_steps();
       if (may_share && run_.extend(*choice.member, d, kernel.adapter->footprint())) return;

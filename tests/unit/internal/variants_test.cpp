@@ -4,6 +4,7 @@
 #include "backends/gpu/adapt/contest.hpp"
 #include "backends/gpu/adapt/launch_guard.hpp"
 #include "backends/gpu/adapt/ledger.hpp"
+#include "backends/gpu/adapt/patience.hpp"
 #include "backends/gpu/adapt/shares.hpp"
 #include "passes/gpu/program.hpp"
 #include "support/support.hpp"
@@ -17,6 +18,20 @@ using namespace futhark_rt::core::adapt;
 constexpr uint64_t kLargeGrid = 1000;
 
 Guard launch_of(uint64_t blocks, uint64_t size, uint64_t step = 0) { return {3, {blocks, 256, size, step}}; }
+
+TEST_CASE("a kernel that gains nothing is looked at seldom, until it gains or its grid changes", "[core]") {
+  Patience patience;
+  const auto looks_in = [&](int launches, int64_t blocks) {
+    int looks = 0;
+    for (int i = 0; i < launches; ++i) looks += patience.is_worth_asking(blocks) ? 1 : 0;
+    return looks;
+  };
+  CHECK(looks_in(64, 5) == 64);
+  CHECK(looks_in(320, 5) == 20);
+  patience.note_gain();
+  CHECK(looks_in(64, 5) == 64);
+  CHECK(looks_in(64, 6) == 64);
+}
 
 std::vector<Group> groups_of(const std::vector<Guard>& launches) {
   Observations observations;
