@@ -209,6 +209,16 @@ TEST_CASE("a run that was too short to replay is not held again, until it has be
   CHECK(rig.driver.done == rig.asked);
 }
 
+TEST_CASE("a large launch is held only once the device has other work", "[core]") {
+  Rig rig;
+  for (int run = 0; run < 3; ++run) {
+    const size_t before = rig.driver.done.size();
+    for (int64_t step = 0; step < 3; ++step) launch_with(rig.queue, rig.kernels[0], "step", 4096, 256, step);
+    CHECK(rig.driver.done.size() == before + 1);
+    rig.finish();
+  }
+}
+
 TEST_CASE("a kernel is not held while the host goes on to work of its own", "[core]") {
   Rig rig;
   for (int step = 0; step < 100; ++step) {

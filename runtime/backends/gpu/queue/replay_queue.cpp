@@ -12,6 +12,9 @@ constexpr size_t kMinReplayed = 3;
 constexpr int64_t kSavedPerLaunchNs = 2'000;
 constexpr int64_t kLongPauseNs = 30'000;
 constexpr int64_t kMaxGainNs = 400'000;
+// So many keep the device busy while the host goes on, and a device that may be idle should have them at
+// once.
+constexpr int64_t kManyThreads = 1 << 19;
 
 // Batches start short, so that an idle device soon has work. Longer ones take fewer calls of the driver, but
 // more time to record and to fill, so they are for long runs.
@@ -45,7 +48,8 @@ void ReplayQueue::launch(Kernel& kernel, const futhark_rt_launch_desc& launch) {
     first_of_run_ = &kernel;
     expects_short_run_ = short_runs_.contains(&kernel);
   }
-  const bool is_held = gain > 0 && !(expects_short_run_ && run_length_ + 1 < kMinReplayed);
+  const bool is_urgent = run_length_ == 0 && launch.grid[0] * launch.block[0] >= kManyThreads;
+  const bool is_held = gain > 0 && !is_urgent && !(expects_short_run_ && run_length_ + 1 < kMinReplayed);
   // A batch that ends where a loop comes round has the same kernels as the next.
   if (held_.size() >= batch_length(run_length_) && &kernel == &held_.kernel(0)) flush();
   held_.add(kernel, launch);
