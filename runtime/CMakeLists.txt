@@ -19,7 +19,8 @@ endif()
 futhark_rt_unity(futhark_rt_objects)
 futhark_rt_embed(futhark_rt_objects lmad/device/arguments.h lmad/device/prelude.cl lmad/device/direct.cl
                  lmad/device/tile.cl lmad/device/convert.cl backends/gpu/queue/stamps.cl
-                 backends/gpu/rebuild/variants.cl backends/gpu/rebuild/shared.cl
+                 backends/gpu/rebuild/variants.cl backends/gpu/rebuild/quotients.cl
+                 backends/gpu/rebuild/shared.cl
                  backends/cuda/small_transfers.cl)
 include(../cmake/BackgroundCompiler.cmake)
 

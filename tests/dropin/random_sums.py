@@ -20,6 +20,8 @@ def function(random, kind):
                 f"{c} {sign} {factor} * ({a} * {b})",
                 f"{factor} * {a} {sign} {c} * {d}",
                 f"{c} {sign} {a} * {b} / {factor}",
+                f"{a} / {factor} {sign} {c} * {d}",
+                f"(if {a} > {c} then 1 else -1) * (({a} + {b}) / {factor}) {sign} {c} * {d}",
                 f"{factor} * {a}",
                 f"(-{a}) {sign} {b}",
                 f"{a} / (2 + {b} * {b})",

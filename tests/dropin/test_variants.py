@@ -14,7 +14,7 @@ from conftest import FUTHARK, require, run
 # Each run forces one recipe for maps, one for reductions and one for scans. PoCL takes seconds for each build, and
 # Futhark gives OpenCL another kind of scan.
 RECIPES = {
-    "opencl": ["constants,spread", "merge4,join2", "unrolled"],
+    "opencl": ["constants,spread", "merge4,join2"],
     "cuda": [
         "constants",
         "merge2,join2,scan2",
@@ -65,12 +65,38 @@ def test_steps_of_stencils_share_launches_and_give_the_plain_bits(gpu, built):
     cases = [("steps3", "150 141 14")]
     if gpu == "cuda":
         cases += [(f"steps{steps}", text) for steps in (5, 7, 9) for text in ("8 9 31", "700 513 40")]
+        cases += [("early_steps7", "700 513 40")]
     for recipe, text in cases:
         result = forced(program, recipe, text)
         assert result.stdout == plain(program, text).stdout, (recipe, text)
         assert "is refused" not in result.stderr
         joined = re.findall(rf'^futhark-rt: (\S+) at .*"variant":"{recipe}"', result.stderr, re.MULTILINE)
-        assert len(set(joined)) == 3, (recipe, text)
+        assert len(set(joined)) == 4, (recipe, text)
+
+
+def test_unrolled_loops_give_the_plain_bits(gpu, built):
+    program, text = built("nests", gpu), "301 12"
+    expected = plain(program, text).stdout
+    for recipe in ["unrolled", "straight_split4"] + ["straight"] * (gpu == "cuda"):
+        result = forced(program, recipe, text, "--default-thread-block-size=128")
+        assert result.stdout == expected, recipe
+        assert f"runs as the variant {recipe}\n" in result.stderr
+        assert "is refused" not in result.stderr
+
+
+@pytest.mark.parametrize("divisor", ["3", "-0.7", "1.9999999", "1e-15", "-7e17", "1e-30", "0"])
+def test_shorter_divisions_and_roots_give_the_plain_bits_of_every_kind_of_number(divisor, built):
+    require("cuda")
+    program, text = built("quotients", "cuda"), f"1500 {divisor}"
+    expected = plain(program, text).stdout
+    for recipe in "constants", "steps7", "deferred":
+        result = forced(program, f"{recipe},dump_divide_by_constants", text)
+        assert result.stdout == expected, recipe
+        assert "futhark_rt_divide_f32" in result.stderr
+        assert "futhark_rt_divide_f64" in result.stderr
+        assert ("_unchecked_f32" in result.stderr) == (recipe != "constants")
+        assert ("futhark_rt_root_unchecked_f32" in result.stderr) == (recipe == "deferred")
+        assert "is refused" not in result.stderr
 
 
 def test_loads_ahead_give_the_plain_bits_and_errors(gpu, built):

@@ -208,6 +208,7 @@ class CellRun {
     } else {
       found_.read_far.insert(memory);
     }
+    if (control_.kind == Plane::Kind::changing) found_.chosen_by_data.insert(&e);
     if (changing_.contains(memory)) return {Plane::Kind::changing};
     if (control_.kind == Plane::Kind::changing) refuse("its data decide which memory it touches");
     return {};
@@ -308,6 +309,25 @@ std::vector<Range> parts_of(int64_t extent) {
   return parts;
 }
 
+// Whether the cells of `wider` read just as those inside `found` do, and none of them past an edge.
+bool reads_alike(const Neighbours& wider, const Neighbours& found, int64_t margin) {
+  const auto is_near = [&](const auto& way) {
+    return std::abs(way.second.first) <= margin && std::abs(way.second.second) <= margin;
+  };
+  size_t reached = 0;
+  for (const auto& [load, ways] : found.loads) {
+    if (ways.inside.empty()) continue;
+    const auto other = wider.loads.find(load);
+    if (other == wider.loads.end() || other->second.inside != ways.inside ||
+        !std::all_of(ways.inside.begin(), ways.inside.end(), is_near))
+      return false;
+    ++reached;
+  }
+  return wider.refusal.empty() && reached == wider.loads.size() &&
+         std::includes(found.read_far.begin(), found.read_far.end(), wider.read_far.begin(),
+                       wider.read_far.end(), VarOrder());
+}
+
 }  // namespace
 
 size_t Reach::part_of(int64_t coordinate) const {
@@ -348,13 +368,22 @@ Neighbours find_neighbours(const Stmt& cell, const Grid& grid, const VarMap<int6
     found.refusal = "its grid is too small, or too large";
     return found;
   }
+  const auto run_over = [&](const Range& rows, const Range& columns, Neighbours& into) {
+    CellRun run(grid, rows, columns, changing, into);
+    for (const auto& [variable, value] : constants) run.set(variable, Plane::of(value));
+    run.run(cell);
+  };
   for (const Range& rows : parts_of(grid.rows)) {
     for (const Range& columns : parts_of(grid.columns)) {
-      CellRun run(grid, rows, columns, changing, found);
-      for (const auto& [variable, value] : constants) run.set(variable, Plane::of(value));
-      run.run(cell);
+      run_over(rows, columns, found);
       if (!found.refusal.empty()) return found;
     }
+  }
+  for (int64_t margin = kEdge - 1; margin >= 0; found.margin = margin--) {
+    Neighbours wider{Reach(grid.rows), Reach(grid.columns)};
+    run_over(grid.row ? Range{margin, grid.rows - margin - 1} : Range{0, 0},
+             {margin, grid.columns - margin - 1}, wider);
+    if (!reads_alike(wider, found, margin)) break;
   }
   return found;
 }

@@ -52,7 +52,10 @@ struct Neighbours {
   Reach columns;
   std::string refusal{};
   std::map<const ir::Expr*, Load> loads{};
-  ir::VarSet read_far{};  // the arrays that a load reads in any other way
+  ir::VarSet read_far{};                       // the arrays that a load reads in any other way
+  std::set<const ir::Expr*> chosen_by_data{};  // the loads that one step may make, and another not
+  // The cells that are at least this far from every edge all read as those `inside` do.
+  int64_t margin = kEdge;
 };
 
 // `cell` is the work for one cell, and `constants` are the integers that are known outside it. It is refused

@@ -27,6 +27,7 @@ struct Target {
   std::map<std::string, int64_t, std::less<>> macros;  // that the compiler is given
   int64_t threads_per_unit = 0;                        // 0 if unknown
   bool can_start_early = false;
+  bool rounds_quotients = false;          // correctly
   std::vector<ir::Function> functions{};  // the program's own
 };
 
@@ -57,9 +58,12 @@ Outcome expand_macros(ir::Function& kernel, const Request& request);
 Outcome fix_arguments(ir::Function& kernel, const Request& request);
 Outcome fold_copies(ir::Function& kernel, const Request& request);
 Outcome tile_steps(ir::Function& kernel, const Request& request);
+Outcome divide_by_constants(ir::Function& kernel, const Request& request);
 Outcome narrow_integers(ir::Function& kernel, const Request& request);
 Outcome join_threads(ir::Function& kernel, const Request& request);
 Outcome unroll_loops(ir::Function& kernel, const Request& request);
+Outcome unroll_nests(ir::Function& kernel, const Request& request);
+Outcome defer_range_tests(ir::Function& kernel, const Request& request);
 Outcome load_ahead(ir::Function& kernel, const Request& request);
 Outcome merge_blocks(ir::Function& kernel, const Request& request);
 Outcome narrow_again(ir::Function& kernel, const Request& request);

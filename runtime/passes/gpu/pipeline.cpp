@@ -12,7 +12,7 @@ struct KernelPass {
   bool (*is_asked_for)(const Request&) = nullptr;
 };
 
-constexpr std::array<KernelPass, 22> kKernelPasses{{
+constexpr std::array<KernelPass, 25> kKernelPasses{{
     {"inline_calls", inline_calls},
     // These two read the tree as Futhark wrote it. A seal leaves a sum or a product what it is.
     {"seal_open_cases", seal_open_cases},
@@ -28,6 +28,8 @@ constexpr std::array<KernelPass, 22> kKernelPasses{{
     {"narrow_integers", narrow_integers},
     {"join_threads", join_threads, [](const Request& r) { return r.recipe.joined_threads > 1; }},
     {"unroll_loops", unroll_loops, [](const Request& r) { return r.recipe.unrolls; }},
+    {"unroll_nests", unroll_nests, [](const Request& r) { return r.recipe.unrolls_nests; }},
+    {"defer_range_tests", defer_range_tests, [](const Request& r) { return r.recipe.defers_range_tests; }},
     {"load_ahead", load_ahead, [](const Request& r) { return r.recipe.loads_ahead; }},
     {"merge_blocks", merge_blocks, [](const Request& r) { return r.recipe.merged_blocks > 1; }},
     // Each copy that those passes made has ranges of its own.
@@ -35,6 +37,8 @@ constexpr std::array<KernelPass, 22> kKernelPasses{{
      [](const Request& r) { return r.recipe.merged_blocks * r.recipe.joined_threads > 1; }},
     {"split_blocks", split_blocks, [](const Request& r) { return r.recipe.block_parts > 1; }},
     {"spread_banks", spread_banks, [](const Request& r) { return r.recipe.spreads; }},
+    // The passes above take a call for work of an unknown kind.
+    {"divide_by_constants", divide_by_constants},
     {"drop_unused_arguments", drop_unused_arguments},
     // From here on, each puts its code in front of the others'.
     {"fix_geometry", fix_geometry},

@@ -22,6 +22,10 @@ struct Recipe {
   // The share of a unit's threads, in eighths, that the compiler must leave registers for. It chooses if 0.
   int64_t occupancy = 0;
   bool unrolls = false;
+  // Nests of short loops are unrolled wholly.
+  bool unrolls_nests = false;
+  // A loop's roots and quotients have no branches. It is done again if one of them would have taken its own.
+  bool defers_range_tests = false;
   // A loop starts the loads of several iterations together.
   bool loads_ahead = false;
   // The words of shared memory change places within each 128 bytes.
@@ -63,6 +67,10 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "unrolled_full", .occupancy = 8, .unrolls = true},
     Recipe{.name = "split4", .block_parts = 4},
     Recipe{.name = "unrolled_split4", .block_parts = 4, .unrolls = true},
+    Recipe{.name = "straight", .occupancy = 1, .unrolls_nests = true},
+    Recipe{.name = "straight_split4", .block_parts = 4, .unrolls_nests = true},
+    Recipe{.name = "deferred", .defers_range_tests = true},
+    Recipe{.name = "deferred_full", .occupancy = 8, .defers_range_tests = true},
     Recipe{.name = "ahead", .loads_ahead = true},
     Recipe{.name = "ahead_full", .occupancy = 8, .loads_ahead = true},
     Recipe{.name = "ahead_split4", .block_parts = 4, .loads_ahead = true},
@@ -85,10 +93,13 @@ inline constexpr std::array kRecipes{
     Recipe{.name = "early_join4", .joined_threads = 4, .starts_early = true},
     Recipe{.name = "early_ahead", .loads_ahead = true, .starts_early = true},
     Recipe{.name = "steps3", .steps = 3, .tile_threads = 512, .tile_cells = 8},
-    Recipe{.name = "steps5", .steps = 5, .tile_threads = 512, .tile_cells = 4},
+    Recipe{.name = "steps5", .steps = 5, .tile_threads = 512, .tile_cells = 8},
     Recipe{.name = "steps7", .steps = 7, .tile_threads = 1024, .tile_cells = 4},
     Recipe{.name = "steps9", .steps = 9, .tile_threads = 1024, .tile_cells = 8},
     Recipe{.name = "steps25", .steps = 25, .tile_threads = 512, .tile_cells = 2},
+    Recipe{.name = "early_steps5", .starts_early = true, .steps = 5, .tile_threads = 512, .tile_cells = 8},
+    Recipe{.name = "early_steps7", .starts_early = true, .steps = 7, .tile_threads = 512, .tile_cells = 8},
+    Recipe{.name = "early_steps25", .starts_early = true, .steps = 25, .tile_threads = 512, .tile_cells = 2},
 };
 
 inline const Recipe* find_recipe(std::string_view name) {

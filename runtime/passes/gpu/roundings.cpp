@@ -40,9 +40,10 @@ std::optional<double> literal_value(const Expr& e) {
 
 class RoundingPlanner {
  public:
-  RoundingPlanner(const Function& kernel, RoundingPlan& plan)
+  RoundingPlanner(const Function& kernel, RoundingPlan& plan, bool rounds_quotients)
       : body_(kernel.body),
         plan_(plan),
+        rounds_quotients_(rounds_quotients),
         definitions_(sole_definitions(body_)),
         foldable_(kernel, Foldable::Build::plain) {
     each_stmt(body_, [&](const Stmt& s) {
@@ -199,6 +200,8 @@ class RoundingPlanner {
       const Var holder = memory_of(e);
       return !holder || product_holders_.contains(holder);
     }
+    if (rounds_quotients_ && e.op() == Op::quot && is_real(e.scalar()) && !foldable_(e.operands.back()))
+      return false;
     // Of all sums, only x - 0 and -0 - x come to nothing.
     if (is_real_sum(e) && (e.op() == Op::add || (!foldable_(e.operands[0]) && !foldable_(e.operands[1]))))
       return false;
@@ -227,6 +230,17 @@ class RoundingPlanner {
     return literals < 2;
   }
 
+  // Whether the sum may have fused the product that this factor is. It has not if it takes that product's
+  // result, unless that is from an earlier round of a loop.
+  bool may_stand_in(const Expr& factor, const CompiledSum& sum) const {
+    if (!may_be_product(factor)) return false;
+    if (!factor.variable || !definitions_.contains(factor.variable)) return true;
+    const Expr& inner = *definitions_.at(factor.variable);
+    return (inner.op() != Op::mul && inner.op() != Op::quot) ||
+           !sum.factors.contains(lines_.at(factor.variable)) || may_be_product(inner.operands[0]) ||
+           may_be_product(inner.operands[1]);
+  }
+
   bool shows_fusion_of(const CompiledSum& sum, const Product& product, const Expr& other) const {
     const std::vector<Expr>& factors = product.value->operands;
     if (sum.kind == CompiledSum::Kind::alone) {
@@ -237,7 +251,8 @@ class RoundingPlanner {
     const std::optional<Product> rival = product_in(other, definitions_);
     if (sum.product == lines_.at(product.variable)) return true;
     // If 1 * (x * y) comes to nothing, it is x * y that is fused.
-    if (!survives(*product.value) && (may_be_product(factors[0]) || may_be_product(factors[1]))) return false;
+    if (!survives(*product.value) && (may_stand_in(factors[0], sum) || may_stand_in(factors[1], sum)))
+      return false;
     if (rival && sum.product == lines_.at(rival->variable)) return false;
     if (sum.addend > 0) {
       const Var addend = rival ? rival->variable : other.variable;
@@ -285,6 +300,7 @@ class RoundingPlanner {
 
   const Stmt& body_;
   RoundingPlan& plan_;
+  const bool rounds_quotients_;
   const VarMap<const Expr*> definitions_;
   const Foldable foldable_;
   VarMap<int> lines_;
@@ -305,6 +321,7 @@ Sums without_marks(const Sums& sums) {
 Sums by_rounding(const Sums& sums) {
   Sums bare;
   for (CompiledSum sum : sums) {
+    sum.factors.clear();
     if (sum.kind <= CompiledSum::Kind::after_product) {
       const size_t literals = sum.marks.rfind('/') + 1;
       sum = {.marks = literals < sum.marks.size() ? sum.marks.substr(literals) : sum.marks};
@@ -359,10 +376,10 @@ std::optional<Product> product_in(const Expr& term, const VarMap<const Expr*>& d
   return std::nullopt;
 }
 
-RoundingPlan plan_roundings(const Function& kernel, CompiledSums plain) {
+RoundingPlan plan_roundings(const Function& kernel, CompiledSums plain, bool rounds_quotients) {
   RoundingPlan plan;
   plan.plain = std::move(plain);
-  RoundingPlanner planner(kernel, plan);
+  RoundingPlanner planner(kernel, plan, rounds_quotients);
   each_stmt(kernel.body, [&](const Stmt& s) { planner.plan(s); });
   const auto may_hide_sum = [](const Expr& e) {
     return e.kind == Expr::Kind::call ||

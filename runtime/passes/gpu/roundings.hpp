@@ -27,6 +27,9 @@ struct CompiledSum {
   // It may be a copy of another line's sum, which the compiler put here without saying where it came from.
   bool may_be_stray = false;
   std::string marks{};  // its place in a function, and its literal operands
+  // Of a fused sum: the lines of the products and quotients that it takes as factors, where the code shows
+  // them.
+  std::set<int> factors{};
 
   auto operator<=>(const CompiledSum&) const = default;
 };
@@ -45,7 +48,8 @@ struct RoundingPlan {
   bool is_all_pinned = false;   // it has no free sum, and calls nothing that may have one
 };
 
-RoundingPlan plan_roundings(const ir::Function& kernel, CompiledSums plain);
+// Unless the compiler `rounds_quotients` correctly, it makes any division into a product.
+RoundingPlan plan_roundings(const ir::Function& kernel, CompiledSums plain, bool rounds_quotients = false);
 
 // The first line at which a variant that was written by this plan may round in another way.
 std::optional<int> first_difference(const RoundingPlan& plan, const CompiledSums& variant);

@@ -32,6 +32,7 @@ struct Stencil {
 struct Tiling {
   int64_t rows;
   int64_t columns;
+  int64_t pitch;  // of the rows in shared memory. It is odd, so that a column lies in all the banks
   int64_t inner_rows;
   int64_t inner_columns;
   int64_t across;
@@ -45,16 +46,17 @@ struct Tiling {
     const int64_t square = cells > kMinColumns * kMinColumns ? 2 * kMinColumns : kMinColumns;
     columns = stencil.rows == 1 ? cells : square;
     rows = cells / columns;
+    pitch = stencil.rows == 1 ? columns : columns + 1;
     inner_rows = std::max<int64_t>(rows - 2 * stencil.rim_rows, 1);
     inner_columns = std::max<int64_t>(columns - 2 * stencil.rim_columns, 1);
     across = (stencil.columns + inner_columns - 1) / inner_columns;
     count = across * ((stencil.rows + inner_rows - 1) / inner_rows);
-    padding = (stencil.rows == 1 ? 0 : kEdge * columns) + 8;
+    padding = (stencil.rows == 1 ? 0 : kEdge * pitch) + 8;
     shared_bytes = 0;
     for (const Stencil::Link& link : stencil.links) shared_bytes += link.bytes * padded_cells();
   }
 
-  int64_t padded_cells() const { return rows * columns + 2 * padding; }
+  int64_t padded_cells() const { return (rows * pitch + 2 * padding + 7) / 8 * 8; }
   // Otherwise most of the work would be on rims.
   bool is_useful() const { return 5 * inner_rows * inner_columns >= 2 * rows * columns; }
 };

@@ -11,11 +11,19 @@ def two_fields [n][m] (u: [n][m]f32, v: [n][m]u8) =
                             v[(i + 1) % n, (j - 1) % m] * 3 + v[(i - 1) % n, j] + 1))
   |> map unzip |> unzip
 
+-- A cell at an edge does the work of one further in, and the data decide whether a neighbour is read.
+def mirrored [n][m] (source: [n][m]f32) (u: [n][m]f32) =
+  tabulate_2d n m (\i j ->
+    let inwards at extent = if at == 0 then 1 else if at == extent - 1 then extent - 2 else at
+    let (y, x) = if i > 0 && j > 0 && i < n - 1 && j < m - 1 then (i, j) else (inwards i n, inwards j m)
+    in (source[y, x] + u[y - 1, x] + (if u[y, x] > 3 then u[y, x + 1] else 1)) / 2.7)
+
 def main (n: i64) (m: i64) (steps: i64) =
   let source = tabulate_2d n m start
   let heat = loop u = tabulate_2d n m (flip start) for _i < steps do fixed_edges source u
   let (u, v) = loop uv = (heat, map (map u8.f32) source) for _i < steps do two_fields uv
+  let w = loop w = copy u for _i < steps do mirrored source w
   let ring = loop xs = map u32.i64 (iota (n * m)) for i < steps do
                map2 (\a b -> a * 5 + b + u32.i64 i) (rotate 2 xs) (rotate (-1) xs)
   in [digest (map f32.to_bits (flatten heat)), digest (map f32.to_bits (flatten u)),
-      digest (map u32.u8 (flatten v)), digest ring]
+      digest (map u32.u8 (flatten v)), digest (map f32.to_bits (flatten w)), digest ring]

@@ -4,6 +4,7 @@
 #include "ir/print.hpp"
 #include "ir/verify.hpp"
 #include "passes/gpu/explain.hpp"
+#include "passes/gpu/neighbours.hpp"
 #include "passes/gpu/pipeline.hpp"
 #include "passes/gpu/program.hpp"
 #include "support/support.hpp"
@@ -44,7 +45,7 @@ Traits traits_from(std::string_view body, std::string_view parameters = kParamet
 // A launch of 4 blocks of 256 threads, with n = 1000, p = 1.5 and distinct arrays.
 struct Bench {
   Known known{4, 256, {{{}, true}, {1000}, {0x3fc00000}, {{}, true}, {{}, true}}, true};
-  Target target{{{"k_threads", 256}, {"k_chunk", 3}}, 2048, true};
+  Target target{{{"k_threads", 256}, {"k_chunk", 3}}, 2048, true, true};
   RoundingPlan roundings{};
   std::string_view parameters = kParameters;
 
@@ -144,6 +145,23 @@ TEST_CASE("a product by a unit is never taken for the one that is fused", "[ir]"
   CHECK(pinned("one") == Has{"skipped"});
 }
 
+TEST_CASE("a product by a sign is pinned where the code shows that its factor was rounded", "[ir]") {
+  const auto pins = [](std::string_view factor, std::set<int> factors, bool rounds_quotients) {
+    const std::string body = fmt::format(
+        "float x = ((__global float *) a)[0]; float sign = n > 0 ? 1.0F : -1.0F;\nfloat m = {};\n"
+        "float k = sign * m;\nfloat y = x * x;\nfloat d = y + k;",
+        factor);
+    const CompiledSum fused{.kind = CompiledSum::Kind::fused, .addend = 4, .factors = std::move(factors)};
+    return plan_roundings(kernels_in(source_of(body)).at(0), {{5, {fused}}}, rounds_quotients)
+        .pins.contains(5);
+  };
+  CHECK(pins("x / 4.0F", {2}, true));
+  CHECK_FALSE(pins("x / 4.0F", {}, true));
+  CHECK(pins("x / p", {}, true));
+  CHECK_FALSE(pins("x / p", {}, false));
+  CHECK_FALSE(pins("x * p * p", {2}, true));
+}
+
 TEST_CASE("a sum is followed through a seal, and to a line that is not its own", "[ir]") {
   using Kind = CompiledSum::Kind;
   const auto plan = [&](std::string_view body, CompiledSums sums) {
@@ -226,6 +244,23 @@ TEST_CASE("tile_steps finds how far a stencil reads, and declines what it cannot
             "for (int32_t k = 0; k < v; k++) {}") == Has{"how long it runs"});
   bench.known.arguments[4].is_distinct = false;
   CHECK(rim("y * n + x") == Has{"also reads"});
+}
+
+TEST_CASE("the cells at a stencil's edge are only those that read in another way", "[ir]") {
+  const auto margin = [](std::string_view column) {
+    const ir::Function kernel =
+        kernels_in(
+            source_of(fmt::format("((__global int *) b)[y * 100 + x] = ((__global int *) a)[y * 100 + {}];",
+                                  column),
+                      "int64_t y, int64_t x, __global unsigned char *a, __global unsigned char *b"))
+            .at(0);
+    const std::vector<ir::Var>& in = kernel.parameters;
+    return find_neighbours(kernel.body, {in[0], in[1], 100, 100}, {}, {in[2]}).margin;
+  };
+  CHECK(margin("x") == 0);
+  CHECK(margin("smod64(x + 1, 100)") == 1);
+  CHECK(margin("smax64(x - 2, 0)") == 2);
+  CHECK(margin("smax64(x - 1, 2)") == 3);
 }
 
 TEST_CASE("drop_idle_checks drops the test for a failure only if there is none", "[ir]") {
@@ -335,6 +370,61 @@ TEST_CASE("unroll_loops marks only the innermost loops", "[ir]") {
   CHECK(count_of(text, "#pragma unroll") == 1);
   CHECK(text.find("#pragma unroll") > text.find("for (int i"));
   CHECK(Bench().after({unroll_loops}, kMap, "unrolled") == Has{"skipped"});
+}
+
+TEST_CASE("unroll_nests takes a nest whose every count is known, if it is small", "[ir]") {
+  const auto pragmas = [](int count, std::string_view inner) {
+    return count_of(
+        Bench().after({unroll_nests}, fmt::format("for (int32_t i = 0; i < {}; i++) {{ int32_t next = i + 1;"
+                                                  "for (int32_t j = 0; j < {}; j++) b[i] += a[j]; }}",
+                                                  count, inner)),
+        "#pragma unroll");
+  };
+  CHECK(pragmas(12, "next") == 2);
+  CHECK(pragmas(12, "n") == 0);
+  CHECK(pragmas(12, "i * 1000") == 0);
+  CHECK(pragmas(1000, "next") == 0);
+  CHECK(pragmas(1000, "40") == 1);
+}
+
+TEST_CASE("divide_by_constants takes a known divisor of a moderate size, on CUDA", "[ir]") {
+  Bench bench;
+  const auto divided = [&](std::string_view divisor, std::string_view before = "") {
+    return bench.after({fix_arguments, divide_by_constants},
+                       fmt::format("\nfloat x = ((__global float *) a)[0]; {} x = x / {};", before, divisor));
+  };
+  // 1.5, 2 / 3 and 2^-98.
+  CHECK(divided("p") ==
+        Has{"futhark_rt_divide_f32(x, VARIANT_FLOAT(0x3fc00000UL), VARIANT_FLOAT(0x3f2aaaabUL), "
+            "VARIANT_FLOAT(0xe800000UL))"});
+  CHECK(divided("-0.1F") == Has{"VARIANT_FLOAT(0xc1200000UL), VARIANT_FLOAT(0x10800000UL))"});
+  for (const char* divisor : {"x", "4.0F", "0.0F", "1e-30F", "INFINITY", "3.0"})
+    CHECK(divided(divisor) == Has{"skipped"});
+  CHECK(divided("p", "p = x;") == Has{"skipped"});
+  bench.target.rounds_quotients = false;
+  CHECK(divided("p") == Has{"skipped"});
+}
+
+TEST_CASE("defer_range_tests takes a loop that can be done again, and whose loads no root decides", "[ir]") {
+  const auto deferred = [](std::string_view more) {
+    return Bench().after({defer_range_tests}, fmt::format(R"(
+      float sum = 0.0F;
+      for (int64_t i = 0; i < n; i++) {{
+        float x = ((__global float *) a)[i]; float root = futrts_sqrt32(x); float y = 1.0F / root;
+        {} sum = sum + y;
+      }})",
+                                                          more));
+  };
+  const std::string text = deferred("if (y > p) y = x / root;");
+  for (const char* part : {"root_unchecked", "reciprocal_unchecked", "quotient_unchecked",
+                           "sum = sum_before;", "1.0F / root_again"})
+    CHECK(count_of(text, part) == 1);
+  for (const char* more :
+       {"b[i] = 1;", "if (y > p) x = ((__global float *) a)[0];", "while (y > p) y = y - p;",
+        "int64_t at = fptosi_f32_i64(y); x = ((__global float *) a)[at];", "futrts_f_1(&y, x);",
+        "if (y > p) n = 0;"})
+    CHECK(deferred(more) == Has{"skipped"});
+  CHECK(deferred(fmt::format("bool ok = x > p; {}", kCheck)) == Has{"skipped"});
 }
 
 TEST_CASE("load_ahead reads early only what cannot change, and within its block if the loop may end",

@@ -52,6 +52,10 @@ FUTHARK_KERNEL void doubled(__global float *a, int n, float p) {
   a[3] = x - y;
   a[4] = x;
 }
+FUTHARK_KERNEL void divided(__global float *a, int n, float p) {
+  float x = a[0] / p;
+  a[0] = x + a[1];
+}
 )";
 
 TEST_CASE("a variant rounds as the plain kernel's machine code does, whatever becomes constant", "[ir]") {
@@ -66,7 +70,7 @@ TEST_CASE("a variant rounds as the plain kernel's machine code does, whatever be
   }
 
   constexpr float kNearOne = 1.0001F;
-  Rebuilder rebuilder(kRoundingKernels, {}, {}, true);
+  Rebuilder rebuilder(kRoundingKernels, {}, {.macros = {}, .rounds_quotients = true}, true);
   const auto variant_of = [&](const std::string& kernel) {
     AnnotatedCode code;
     const passes::gpu::Known known{1, 1, {{}, {1}, {std::bit_cast<uint32_t>(kNearOne)}}};
@@ -96,6 +100,9 @@ TEST_CASE("a variant rounds as the plain kernel's machine code does, whatever be
 
   // Both products have instructions, so only the registers show which is fused.
   CHECK_FALSE(variant_of("doubled").ptx.empty());
+
+  // The fused steps of a shorter division are not taken for the kernel's own.
+  CHECK(variant_of("divided").ptx == Has{"// quotient"});
 
   const SharedCode shared =
       SharedCode::decode(rebuilder.build_shared({"chosen", "assembled"}, nvrtc).encode());

@@ -13,7 +13,7 @@ namespace futhark_rt::core::adapt {
 namespace {
 
 // Change it whenever variants are written or launched in another way.
-constexpr std::string_view kVariantFormat = "variants 7";
+constexpr std::string_view kVariantFormat = "variants 8";
 
 // Up to some milliseconds behind now_ns(), and several times cheaper, which counts at every launch.
 int64_t rough_now_ns() {

@@ -12,7 +12,9 @@ std::vector<std::string> Order::Item::members() const {
 
 std::unique_ptr<Rebuilder> Order::rebuilder() const {
   return std::make_unique<Rebuilder>(
-      source, options, passes::gpu::Target{{}, threads_per_unit, can_start_early}, has_ptx_clock);
+      source, options,
+      passes::gpu::Target{{}, threads_per_unit, can_start_early, dialect == lmad::Dialect::cuda},
+      has_ptx_clock);
 }
 
 KernelCache Order::place_of(const Item& item) const {

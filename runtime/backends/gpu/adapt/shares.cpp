@@ -13,7 +13,8 @@ constexpr int64_t kMaxEarlyBlocks = 1 << 13;
 // Of the kernel's code. Only its loops grow with a scan or by unrolling.
 int64_t copies_in(const Recipe& recipe) {
   return recipe.merged_blocks * recipe.joined_threads * (recipe.scan_elements > 1 ? 2 : 1) *
-         (recipe.unrolls || recipe.loads_ahead ? 2 : 1) * std::max<int64_t>(recipe.tile_cells, 1);
+         (recipe.unrolls || recipe.unrolls_nests || recipe.defers_range_tests || recipe.loads_ahead ? 2 : 1) *
+         std::max<int64_t>(recipe.tile_cells, 1);
 }
 
 }  // namespace
@@ -24,6 +25,8 @@ bool is_worth_building(const Recipe& recipe, const Order& order, const Order::It
   if (copies_in(recipe) > 1 && copies_in(recipe) * static_cast<int64_t>(traits.size) > kMaxRepeatedSize)
     return false;
   if (recipe.starts_early && item.usual_blocks > kMaxEarlyBlocks) return false;
+  // It takes seconds to compile, and a full device hides the waits that it would save.
+  if (recipe.unrolls_nests && order.units != 0 && item.usual_blocks > order.units) return false;
   return fills_device(recipe, item.usual_blocks, order.units) &&
          rebuilder.suits(item.kernel, known_by(item.guard, traits), recipe);
 }

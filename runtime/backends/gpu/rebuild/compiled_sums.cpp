@@ -39,6 +39,7 @@ struct Instruction {
 class InstructionReader {
  public:
   void read(std::string_view text, int ptx_line) {
+    if (text.ends_with("// quotient")) return;
     Words words = split(text.substr(0, text.find("//")), " \t,;{}");
     std::erase_if(words, [](std::string_view word) { return word.empty() || word.starts_with('@'); });
     if (words.size() >= 4 && words[0] == ".loc") return locate(words);
@@ -98,8 +99,14 @@ class SumReader {
 
   std::optional<CompiledSum> sum_in(const Instruction& in) {
     using Kind = CompiledSum::Kind;
-    if ((in.name() == "fma" || in.name() == "mad") && in.operands.size() == 4)
-      return fused(in, in.operands[3], 0);
+    if ((in.name() == "fma" || in.name() == "mad") && in.operands.size() == 4) {
+      CompiledSum sum = fused(in, in.operands[3], 0);
+      for (const std::string_view factor : {in.operands[1], in.operands[2]})
+        if (const Instruction* origin = origin_of(factor);
+            origin != nullptr && (origin->multiplies() || origin->name() == "div"))
+          sum.factors.insert(origin->source_line);
+      return sum;
+    }
     if ((in.name() != "add" && in.name() != "sub") || !in.is_open() || in.operands.size() != 3)
       return std::nullopt;
 

@@ -5,6 +5,7 @@
 #include "backends/gpu/queue/stamped_source.hpp"
 #include "backends/gpu/rebuild/compiled_sums.hpp"
 #include "core/text.hpp"
+#include "embedded/quotients.cl.hpp"
 #include "embedded/shared.cl.hpp"
 #include "embedded/variants.cl.hpp"
 #include "ir/print.hpp"
@@ -68,14 +69,15 @@ std::string Rebuilder::text_of(const std::string& kernel) {
 
 std::string Rebuilder::prelude() const {
   return fmt::format(
-      "{}\n#define VARIANT_IS_NVIDIA {:d}\n#define STAMP_ROWS {}\n#define STAMP_COLUMNS {}\n{}", definitions_,
-      is_nvidia_, kStampRows, kStampColumns, embedded::variants_cl);
+      "{}\n#define VARIANT_IS_NVIDIA {:d}\n#define STAMP_ROWS {}\n#define STAMP_COLUMNS {}\n{}{}",
+      definitions_, is_nvidia_, kStampRows, kStampColumns, embedded::variants_cl, embedded::quotients_cl);
 }
 
 void Rebuilder::study(const std::string& kernel, const AnnotatedCode& plain) {
   Subject& its = subject(kernel);
   std::optional<gpu::CompiledSums> sums = compiled_sums(plain, its.plain->name);
-  its.roundings = gpu::plan_roundings(*its.plain, sums.value_or(gpu::CompiledSums()));
+  its.roundings =
+      gpu::plan_roundings(*its.plain, sums.value_or(gpu::CompiledSums()), target_.rounds_quotients);
   if (!sums) its.roundings->refusal = "its compiler does not show the code that it made";
   if (its.traits.has_calls && has_own_function_with_reals(plain.ptx))
     its.roundings->refusal = "it may call a function with floating-point numbers that was not inlined";
