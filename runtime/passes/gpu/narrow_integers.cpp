@@ -63,13 +63,14 @@ bool always_leaves(const Stmt& s) {
   return last != s.body.rend() && always_leaves(*last);
 }
 
+bool is_note_of_failure(const Expr& e) { return e.variable && e.variable->name == "local_failure"; }
+
 // A thread that has failed jumps to a barrier, and returns right after it.
 bool returns_after_label(const Stmt& block, size_t label) {
   for (size_t i = label + 1; i < block.body.size(); ++i) {
     const Stmt& s = block.body[i];
     if (s.kind == Stmt::Kind::empty || s.role == Stmt::Role::barrier) continue;
-    const bool tests_failure =
-        s.kind == Stmt::Kind::branch && s.value->variable && s.value->variable->name == "local_failure";
+    const bool tests_failure = s.kind == Stmt::Kind::branch && is_note_of_failure(*s.value);
     return always_leaves(tests_failure ? s.body[0] : s);
   }
   return false;
@@ -83,6 +84,7 @@ class Narrower {
     if (s.kind == Stmt::Kind::block) return narrowed_block(s);
     if (s.kind == Stmt::Kind::branch) return narrowed_branch(s);
     if (s.is_loop()) return narrowed_loop(s);
+    if (s.kind == Stmt::Kind::jump) reached_.insert(s.text);
     Stmt result = s;
     if (s.value) result.value = narrowed(*s.value);
     if (s.target && !s.target->variable) result.target = narrowed(*s.target);
@@ -106,11 +108,26 @@ class Narrower {
     return {s.kind, s.role, s.line, s.last_line, s.origin, s.text, s.variable, s.target, s.value};
   }
 
+  // By a jump that has been kept, or by one that is still to come.
+  bool is_jumped_to(const Stmt& block, size_t label) const {
+    const std::string& name = block.body[label].text;
+    const auto jumps_back = [&](const Stmt& later) {
+      return any_stmt(later, [&](const Stmt& s) { return s.kind == Stmt::Kind::jump && s.text == name; });
+    };
+    return reached_.contains(name) ||
+           std::any_of(block.body.begin() + static_cast<ptrdiff_t>(label), block.body.end(), jumps_back);
+  }
+
   Stmt narrowed_block(const Stmt& s) {
     Stmt result = without_body(s);
     const size_t start = ranges_.mark();
     for (size_t i = 0; i < s.body.size(); ++i) {
-      if (s.body[i].kind == Stmt::Kind::label && !returns_after_label(s, i)) {
+      const bool is_reached = s.body[i].kind == Stmt::Kind::label && is_jumped_to(s, i);
+      if (is_reached && returns_after_label(s, i)) {
+        each_expr(s, [&](const Expr& e) {
+          if (is_note_of_failure(e)) ranges_.set(e.variable.get(), Range::of_type(e.scalar()));
+        });
+      } else if (is_reached) {
         ranges_.undo(start);
         ranges_.forget_assigned(s);
       }
@@ -119,8 +136,20 @@ class Narrower {
     return result;
   }
 
+  // The left side of `&&` may rule out the right.
+  Range outcome_of(const Expr& test) {
+    if (test.op() == Op::logical_and && test.operands[1].scalar() == Scalar::boolean) {
+      const size_t mark = ranges_.mark();
+      ranges_.assume(test.operands[0], true);
+      const bool is_never = ranges_.value_of(test.operands[1]).is_within({0, 0});
+      ranges_.undo(mark);
+      if (is_never) return {0, 0};
+    }
+    return ranges_.value_of(test);
+  }
+
   Stmt narrowed_branch(const Stmt& s) {
-    const Range test = ranges_.value_of(*s.value);
+    const Range test = outcome_of(*s.value);
     const bool has_label = any_stmt(s, [](const Stmt& in) { return in.kind == Stmt::Kind::label; });
     if (test.is_single() && !has_effect(*s.value) && !has_label) {
       ++changes;
@@ -258,6 +287,7 @@ class Narrower {
   }
 
   Ranges ranges_;
+  std::set<std::string> reached_;  // labels
 };
 
 Outcome narrow(Function& kernel, int64_t blocks, int64_t threads) {
