@@ -67,6 +67,7 @@ Outcome defer_range_tests(ir::Function& kernel, const Request& request);
 Outcome load_ahead(ir::Function& kernel, const Request& request);
 Outcome merge_blocks(ir::Function& kernel, const Request& request);
 Outcome narrow_again(ir::Function& kernel, const Request& request);
+Outcome write_out_doublings(ir::Function& kernel, const Request& request);
 Outcome split_blocks(ir::Function& kernel, const Request& request);
 Outcome spread_banks(ir::Function& kernel, const Request& request);
 Outcome drop_unused_arguments(ir::Function& kernel, const Request& request);

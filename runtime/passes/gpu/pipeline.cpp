@@ -12,7 +12,7 @@ struct KernelPass {
   bool (*is_asked_for)(const Request&) = nullptr;
 };
 
-constexpr std::array<KernelPass, 25> kKernelPasses{{
+constexpr std::array<KernelPass, 26> kKernelPasses{{
     {"inline_calls", inline_calls},
     // These two read the tree as Futhark wrote it. A seal leaves a sum or a product what it is.
     {"seal_open_cases", seal_open_cases},
@@ -35,6 +35,7 @@ constexpr std::array<KernelPass, 25> kKernelPasses{{
     // Each copy that those passes made has ranges of its own.
     {"narrow_again", narrow_again,
      [](const Request& r) { return r.recipe.merged_blocks * r.recipe.joined_threads > 1; }},
+    {"write_out_doublings", write_out_doublings},
     {"split_blocks", split_blocks, [](const Request& r) { return r.recipe.block_parts > 1; }},
     {"spread_banks", spread_banks, [](const Request& r) { return r.recipe.spreads; }},
     // The passes above take a call for work of an unknown kind.

@@ -195,6 +195,11 @@ Range Ranges::of_arithmetic(const Expr& e, int depth) const {
   if (e.operands.size() != 2) return kAnything;
   if (const std::optional<Remainder> remainder = remainder_in(e))
     return division_of({Op::rem}, value_of(*remainder->dividend), value_of(*remainder->divisor));
+  // x - (x - y) is y, also where it wraps.
+  if (const Expr& inner = e.operands[1]; e.op() == Op::sub && inner.op() == Op::sub &&
+                                         inner.scalar() == e.scalar() && e.operands[0].variable &&
+                                         inner.operands[0].is(e.operands[0].variable))
+    return operand(inner, 1, depth);
   const bool shifts = e.op() == Op::shl || e.op() == Op::shr;
   const Range b = shifts ? evaluate(e.operands[1], depth).as(e.operands[1].scalar()) : operand(e, 1, depth);
   if (e.operation.is_division()) return division_of(e.operation, a, b);
@@ -316,6 +321,17 @@ void Ranges::assume(const Expr& condition, bool holds, int& fuel) {
 }
 
 void Ranges::narrow(const Expr& e, Range bounds) {
+  constexpr Range kNatural{0, INT32_MAX};
+  const auto keeps_number = [&](const Expr& part) {
+    return is_integer(part.scalar()) && bytes_of(part.scalar()) >= 4 && value_of(part).is_within(kNatural);
+  };
+  if (!e.operands.empty() && keeps_number(e) &&
+      std::all_of(e.operands.begin(), e.operands.end(), keeps_number)) {
+    if (e.op() == Op::convert) narrow(e.operands[0], bounds);
+    // A number is no less than its remainder.
+    if (e.op() == Op::rem && value_of(e.operands[1]).low > 0)
+      narrow(e.operands[0], {bounds.low, kAnything.high});
+  }
   if (!e.variable) return;
   const Range before = of_variable(e.variable.get());
   const Range after{std::max(before.low, bounds.low), std::min(before.high, bounds.high)};

@@ -349,6 +349,20 @@ TEST_CASE("narrow_integers drops the checks that cannot fail, and no others", "[
   CHECK(narrowed("0", "int64_t w = t * 64; b[w * w] = 0;") == Has{"b[w * w]"});
 }
 
+TEST_CASE("narrow_integers keeps the return of a thread that has failed, for as long as one may", "[ir]") {
+  const auto narrowed = [](std::string_view test) {
+    return Bench().after({narrow_integers}, fmt::format(R"(
+      int32_t local_failure; local_failure = 0; int32_t t = get_local_id(0);
+      if (!({})) {{ local_failure = 1; goto error_0; }}
+      error_0: barrier(1); if (local_failure) return;
+      if (t < 256) b[t] = 1;)",
+                                                        test));
+  };
+  CHECK(narrowed("a[t] < 5") == Has{"if (local_failure)"});
+  CHECK_FALSE(narrowed("a[t] < 5") == Has{"t < 256"});
+  CHECK_FALSE(narrowed("t < 300") == Has{"if (local_failure)"});
+}
+
 TEST_CASE("join_threads shares a loop between threads, and keeps one barrier", "[ir]") {
   Bench bench;
   const std::string text = bench.after({join_threads}, kTile, "join2");
@@ -370,6 +384,27 @@ TEST_CASE("unroll_loops marks only the innermost loops", "[ir]") {
   CHECK(count_of(text, "#pragma unroll") == 1);
   CHECK(text.find("#pragma unroll") > text.find("for (int i"));
   CHECK(Bench().after({unroll_loops}, kMap, "unrolled") == Has{"skipped"});
+}
+
+TEST_CASE("write_out_doublings drops a scan's test for a segment's start where no thread can meet one",
+          "[ir]") {
+  const auto written = [](int segment, std::string_view more = "") {
+    return Bench().after({narrow_integers, write_out_doublings}, fmt::format(R"(
+      int32_t t = get_local_id(0); int32_t d; d = 1;
+      while (slt32(d, 32)) {{
+        bool active = sle32(d, t - squot32(t, 32) * 32);
+        bool starts = slt64(srem64(sext_i32_i64(t), {}), sext_i32_i64(t) - sext_i32_i64(t - d));
+        if (active && starts) b[t] = 7;
+        if (active) {{ if (!starts) b[t] = a[t - d]; }}
+        {} d *= 2;
+      }})",
+                                                                             segment, more));
+  };
+  CHECK(count_of(written(256), "b[t] = a[") == 5);
+  CHECK(count_of(written(256), "= 7;") == 0);
+  CHECK(count_of(written(100), "= 7;") == 5);
+  CHECK(written(256, "d += a[0];") == Has{"skipped"});
+  CHECK(written(256, fmt::format("bool ok = a[0]; {}", kCheck)) == Has{"skipped"});
 }
 
 TEST_CASE("unroll_nests takes a nest whose every count is known, if it is small", "[ir]") {
