@@ -11,7 +11,7 @@ constexpr int64_t kFirstReviewNs = 250'000'000;
 constexpr int64_t kMaxReviewIntervalNs = 600'000'000'000;
 // Trials take at most this share of the time that a program has run.
 constexpr int64_t kAgePerTrialTime = 100;
-constexpr int64_t kMaxSavingsNs = 600 * Ledger::kFirstSavingsNs;
+constexpr int64_t kMaxSavingsNs = 300 * Ledger::kFirstSavingsNs;
 
 // Under this name the ledger has an entry for each kernel of shared launches, with the members as its recipe.
 constexpr const char* kSharings = "+";

@@ -31,7 +31,7 @@ class Ledger {
   // No kernel is compiled more often than this, however its sizes change.
   static constexpr size_t kMaxCompiled = 12;
   static constexpr size_t kMaxSeen = 8;
-  static constexpr int64_t kFirstSavingsNs = 1'000'000'000;
+  static constexpr int64_t kFirstSavingsNs = 2'000'000'000;
 
   using Entries = std::list<Entry>;  // entries that have been ordered never move
 
