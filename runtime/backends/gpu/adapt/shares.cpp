@@ -42,7 +42,10 @@ std::vector<Rebuilder::Recipes> shares_of(const Order& order, const Order::Item&
       size = 0;
     }
     shares.back().push_back(&recipe);
-    size += copies_in(recipe) * static_cast<int64_t>(rebuilder.traits(item.kernel).size);
+    // Small code with its nests unrolled is large.
+    size += recipe.unrolls_nests
+                ? kShareSize
+                : copies_in(recipe) * static_cast<int64_t>(rebuilder.traits(item.kernel).size);
   }
   return shares;
 }
