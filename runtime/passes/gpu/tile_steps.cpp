@@ -1,9 +1,8 @@
 // Has one launch take several steps of a stencil, on overlapping tiles in shared memory.
 //
-//   if (y < n && x < m)                         tile = in[around this block's cells];
-//     out[y][x] = f(in[y][x - 1], ...)    ->    for (step < steps) { next = f(tile[left], ...); tile = next;
-//     }
-//                                               out[this block's cells] = tile;
+//   if (y < n && x < m)                       tile = in[around this block's cells];
+//     out[y][x] = f(in[y][x - 1], ...)   ->   for (step < steps) { next = f(tile[left], ...); tile = next; }
+//                                             out[this block's cells] = tile;
 //
 // The grid is taken to wrap round at its edges, so every place in a tile stands for a real cell, which it
 // works out by that cell's own code. The rim of a tile lacks neighbours, and each step spoils more of it.
