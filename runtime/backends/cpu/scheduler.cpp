@@ -4,6 +4,7 @@
 
 #include "backends/cpu/cpu_count.hpp"
 #include "backends/cpu/pieces.hpp"
+#include "backends/cpu/run_sampler.hpp"
 #include "backends/cpu/thread_limit.hpp"
 #include "backends/cpu/thread_pool.hpp"
 #include "core/backend.hpp"
@@ -34,6 +35,7 @@ constexpr int kThreadsShift = 16;
 
 // Work that other threads did for loops started on this one, less the time it waited for them.
 thread_local int64_t delegated_ns = 0;
+thread_local RunSampler sampler;
 
 template <class Work>
 int64_t work_ns(const Work& work) {
@@ -70,13 +72,6 @@ void update_cost(int64_t* cost, int64_t ns, int64_t iterations, bool is_nested) 
                                std::memory_order_relaxed);
 }
 
-// Reading the clock would be a few percent of a loop too short to share, so only one run in eight is timed.
-bool skips_timing(int64_t* cost) {
-  thread_local uint32_t dice = 0;
-  dice = dice * 1664525 + 1013904223;
-  return dice >> 29 != 0 && cost_ns(cost) != 0;
-}
-
 class PoolScheduler final : public Scheduler {
  public:
   PoolScheduler(int threads, const Settings& settings)
@@ -90,7 +85,10 @@ class PoolScheduler final : public Scheduler {
   }
 
   int count() const override { return threads_; }
-  void expect_loops(bool expected) noexcept override { pool_.load()->expect_jobs(expected); }
+  void expect_loops(bool expected) noexcept override {
+    sampler.begin_call();
+    pool_.load()->expect_jobs(expected);
+  }
   bool runs_alone() const noexcept override { return adapts_ && !nested(); }
 
   void for_each(int64_t pieces, FunctionRef<void(int64_t)> body) override {
@@ -143,20 +141,20 @@ class PoolScheduler final : public Scheduler {
   int run(const futhark_rt_split& split, int64_t iterations, Body body, void* user) noexcept override {
     FUTHARK_RT_INVARIANT(split.subtasks >= 1);
     const bool has_limit = (split.flags & kHasLimit) != 0;
-    if (split.subtasks == 1 && !has_limit && (count() == 1 || skips_timing(split.cost)))
+    if (split.subtasks == 1 && !has_limit && (count() == 1 || (cost_ns(split.cost) != 0 && sampler.skips())))
       return body(user, 0, iterations, 0, 0);
-    int result = 0;
     double slowdown = 0;
-    const int64_t began = has_limit ? now_ns() : 0;
-    const int64_t ns = work_ns([&] {
-      result = split.subtasks == 1 ? body(user, 0, iterations, 0, 0)
-                                   : run_shared(split, iterations, body, user, slowdown);
-    });
+    const int64_t delegated_before = delegated_ns;
+    const int64_t began = now_ns();
+    const int result = split.subtasks == 1 ? body(user, 0, iterations, 0, 0)
+                                           : run_shared(split, iterations, body, user, slowdown);
+    const int64_t ended = now_ns();
+    sampler.note_timed(began, ended);
     if (has_limit && result == 0) {
-      const double each_ns = static_cast<double>(now_ns() - began) / static_cast<double>(iterations);
+      const double each_ns = static_cast<double>(ended - began) / static_cast<double>(iterations);
       limits_.with(split.cost, count(), [&](ThreadLimit& limit) { limit.record(each_ns, slowdown); });
     }
-    update_cost(split.cost, ns, iterations, nested());
+    update_cost(split.cost, ended - began + delegated_ns - delegated_before, iterations, nested());
     return result;
   }
 

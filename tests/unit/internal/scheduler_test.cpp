@@ -8,6 +8,7 @@
 
 #include "backends/cpu/cpu_count.hpp"
 #include "backends/cpu/pieces.hpp"
+#include "backends/cpu/run_sampler.hpp"
 #include "backends/cpu/thread_limit.hpp"
 #include "core/backend.hpp"
 #include "support/support.hpp"
@@ -99,6 +100,33 @@ TEST_CASE("a loop is cut by what it cost last time", "[core]") {
   CHECK(scheduler->split(1000, 0, &one_ns).subtasks == 1);
   CHECK(scheduler->split(1'000'000'000, 0, &one_ns).subtasks == 8);
   CHECK(scheduler->split(1'000'000'000, FUTHARK_RT_LOOP_MORE_SUBTASKS, &one_ns).subtasks == 128);
+}
+
+TEST_CASE("few cheap runs are timed, and yet the dear ones among them", "[core]") {
+  RunSampler sampler;
+  int64_t now = 1;
+  const auto is_timed = [&](int64_t ns) {
+    const bool is = !sampler.skips();
+    if (is) sampler.note_timed(now, now + ns);
+    now += ns;
+    return is;
+  };
+  const auto timed_among = [&](int runs) {
+    int timed = 0;
+    for (int i = 0; i < runs; ++i) timed += is_timed(100) ? 1 : 0;
+    return timed;
+  };
+  CHECK(timed_among(800) < 150);
+
+  now += 1'000'000'000;
+  sampler.begin_call();
+  CHECK(timed_among(800) < 150);
+
+  while (is_timed(10'000'000)) timed_among(99);
+  timed_among(99);
+  CHECK(is_timed(10'000'000));
+  timed_among(1000);
+  CHECK(timed_among(800) < 150);
 }
 
 TEST_CASE("idle workers go to sleep", "[core]") {
