@@ -57,6 +57,7 @@ typedef struct futhark_rt_trial {
   uint8_t repeats; /* of that winner */
   float last_each_ns;
   int32_t discards;
+  int64_t last_iterations;
   int64_t review_at_ns;
   int64_t earliest_review_ns;
   int64_t sample_ns;

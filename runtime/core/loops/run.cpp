@@ -51,8 +51,7 @@ void begin_slice(Services& services, futhark_rt_run& run) {
   const int variant = pick_variant(services, *run.trial, built_for(*run.loop), run.call, left, run.sample);
   if (run.sample.trial == nullptr) return;
   const int64_t grain = std::max(run.loop->least[variant], 1);
-  const auto fitting =
-      static_cast<int64_t>(trial.each_ns() > 0 ? VariantTrial::kSampleNs / trial.each_ns() : 0);
+  const int64_t fitting = trial.fitting_iterations();
   const int64_t slice = (fitting / grain + 1) * grain;
   // What is left over should be enough for any variant.
   const int64_t widest = *std::max_element(std::begin(run.loop->least), std::end(run.loop->least));

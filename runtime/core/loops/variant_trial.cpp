@@ -18,6 +18,8 @@ constexpr int64_t kReviewOverTrial = 100;
 constexpr int64_t kDoubtOverTrial = 20;
 constexpr int kMostDoublings = 7;
 constexpr int kMostDiscards = 64;
+// A few cheap iterations say little of the next thousand, and a slice cannot be cut short.
+constexpr float kMostGrowth = 4;
 
 template <typename T>
 T read_shared(T& slot) {
@@ -57,6 +59,12 @@ int VariantTrial::wanted() const { return read_shared(state_.wanted) - 1; }
 float VariantTrial::each_ns() const { return read_shared(state_.last_each_ns); }
 bool VariantTrial::is_due(int64_t now_ns) const { return now_ns >= read_shared(state_.review_at_ns); }
 
+int64_t VariantTrial::fitting_iterations() const {
+  const float each = each_ns();
+  const auto most = static_cast<float>(read_shared(state_.last_iterations)) * kMostGrowth;
+  return each > 0 ? static_cast<int64_t>(std::min(kSampleNs / each, most)) : 0;
+}
+
 void VariantTrial::doubt() {
   const int64_t earliest = read_shared(state_.earliest_review_ns);
   if (earliest != 0 && earliest < read_shared(state_.review_at_ns))
@@ -94,6 +102,7 @@ void VariantTrial::record(int variant, int64_t ns, int64_t iterations, bool held
   if_free(state_, [&] {
     if (variant != wanted()) return;
     write_shared(state_.last_each_ns, static_cast<float>(ns) / static_cast<float>(iterations));
+    write_shared(state_.last_iterations, iterations);
     if (held_trials && ns < kLongRoundNs && ++state_.discards < kMostDiscards) return;
     state_.sample_ns += ns;
     state_.sample_iterations += iterations;

@@ -36,6 +36,8 @@ class VariantTrial {
   int wanted() const;
   // Of the latest sample, or 0.
   float each_ns() const;
+  // The iterations that are likely to fill a sample, or 0 before the first.
+  int64_t fitting_iterations() const;
   bool is_due(int64_t now_ns) const;
 
   // The chosen variant keeps giving up, so the data has changed since it won. Brings the review forward.

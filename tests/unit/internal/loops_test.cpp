@@ -75,6 +75,19 @@ TEST_CASE("a doubt brings the review forward, but leaves most of the time to the
   CHECK((trial.is_due(wait / 2) && !trial.is_due(10 * state.spent_ns)));
 }
 
+TEST_CASE("a trial's slices grow by steps, and shrink at once", "[core]") {
+  futhark_rt_trial state{};
+  VariantTrial trial(state);
+  trial.start(kThreeVariants);
+  CHECK(trial.fitting_iterations() == 0);
+  trial.record(trial.wanted(), 16, 16, false, 0);
+  CHECK(trial.fitting_iterations() == 64);
+  trial.record(trial.wanted(), 10'000, 10'000, false, 0);
+  CHECK(trial.fitting_iterations() == VariantTrial::kSampleNs);
+  trial.record(trial.wanted(), VariantTrial::kSampleNs * 1000, 2000, false, 0);
+  CHECK(trial.fitting_iterations() == 2);
+}
+
 TEST_CASE("variants and the plain loop together run each iteration once, in order", "[core]") {
   struct Variables {
     futhark_rt_run run;
