@@ -165,6 +165,17 @@ def test_wide_integers_become_the_nearest_reals(tmp_path):
     check_against_stock(tmp_path, "c", [random_programs.Entry("main", source, [b"%a" % numbers])], VARIANTS)
 
 
+def test_divisions_in_loops_of_uneven_length_match_stock_at_every_size(tmp_path):
+    entries = []
+    for kind, signs in ("i64", (1, -1)), ("u64", (1,)):
+        loop = "loop (x, sum) = (x, 0) while x / k > 1 || x / k + 2 < 1 do (x / 3, sum + x % k)"
+        source = f"entry of_{kind} (xs: []{kind}) (k: {kind}) = map (\\x -> ({loop}).1) xs\n"
+        sizes = [sign * (2**n + off) for sign in signs for n in range(4, 63) for off in (-1, 0, 1)]
+        entries.append(random_programs.Entry(f"of_{kind}", source, [b"%a %d" % (sizes, k) for k in (7, 2**53)]))
+    assert "quot_i64" in build_both(tmp_path, "c", "".join(entry.source for entry in entries), "lanes")
+    check_against_stock(tmp_path, "c", entries, VARIANTS)
+
+
 @pytest.mark.parametrize("flags", [[], [PORTABLE]])
 def test_channels_of_pixels_and_counts_of_bits_match_stock(flags, tmp_path):
     entries = []

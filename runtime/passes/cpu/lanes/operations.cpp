@@ -183,6 +183,14 @@ class Applier {
     if (!operation.takes_zero) w_.give_up_if_any(compare(Op::eq, b, constant(type, 0)));
   }
 
+  // These are divided lane by lane, the idle ones too. Where lanes wait for the slowest, that is several
+  // times the plain loop's work.
+  void require_small_dividend(const Value& a) {
+    constexpr int64_t kExactInDoubles = int64_t{1} << 52;
+    w_.give_up_if_any(compare(Op::ge, a, constant(a.type, kExactInDoubles)));
+    if (is_signed(a.type)) w_.give_up_if_any(compare(Op::lt, a, constant(a.type, -kExactInDoubles)));
+  }
+
   Value quotient(const Value& a, const Value& b) {
     const std::optional<int64_t> known = b.is_uniform() ? constant_of(b.first) : std::nullopt;
     // The compiler has multiplications and shifts for these.
@@ -199,6 +207,7 @@ class Applier {
                      a.type);
     const Value x = w_.spread(a);
     const Value y = w_.spread(b);
+    if (x.lane_bytes == 8 && w_.lanes_wait && !w_.has_overwritten) require_small_dividend(x);
     w_.computes_aside = true;
     w_.charge(6.0 * static_cast<double>(w_.part_count(8)));
     return w_.vector(a.type, x.lane_bytes, [&](size_t i) {

@@ -292,6 +292,7 @@ void Translator::masked_loop(const Stmt& s, const std::function<Value()>& goes_o
   each_stmt(s, [&](const Stmt& inner) { count_reads(inner, reads_elsewhere, -1); });
 
   const std::string end = w_.label();
+  const bool lanes_waited = std::exchange(w_.lanes_wait, w_.lanes_wait || is_masked);
   const Stmt body = w_.collect([&] {
     w_.mask = is_masked ? active : outer;
     const Value condition = goes_on();
@@ -318,6 +319,7 @@ void Translator::masked_loop(const Stmt& s, const std::function<Value()>& goes_o
   });
   for (const auto& [variable, held] : outside) held_.at(variable) = held;
   w_.mask = outer;
+  w_.lanes_wait = lanes_waited;
   w_.add(repeated(literal("true"), body));
   w_.add({.kind = Stmt::Kind::label, .text = end});
   w_.add({});

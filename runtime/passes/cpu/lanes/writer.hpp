@@ -102,6 +102,7 @@ class Writer {
   // ---- Masks, and giving up ----
   std::optional<Value> mask;  // of the active lanes, unless all are. A load runs only if some lane is
   int mask_bytes = 4;         // what masks that are kept have
+  bool lanes_wait = false;    // in a loop that some leave before others
   ir::Expr any(const Value& v) const;
   // `regular` is as for futhark_rt_glue_realign().
   void give_up_if(ir::Expr condition, const std::optional<ir::Expr>& regular = std::nullopt);
