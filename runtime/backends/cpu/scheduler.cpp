@@ -37,11 +37,24 @@ constexpr int kThreadsShift = 16;
 thread_local int64_t delegated_ns = 0;
 thread_local RunSampler sampler;
 
+struct Timing {
+  int64_t began;
+  int64_t ended;
+  int64_t work_ns;  // of all threads
+};
+
+template <class Work>
+Timing timed(const Work& work) {
+  const int64_t delegated_before = delegated_ns;
+  const int64_t began = now_ns();
+  work();
+  const int64_t ended = now_ns();
+  return {began, ended, ended - began + delegated_ns - delegated_before};
+}
+
 template <class Work>
 int64_t work_ns(const Work& work) {
-  const int64_t before = now_ns() + delegated_ns;
-  work();
-  return now_ns() + delegated_ns - before;
+  return timed(work).work_ns;
 }
 
 // A loop's slot holds the cost of an iteration, and above that a number of runs for which it is to be shared
@@ -143,18 +156,18 @@ class PoolScheduler final : public Scheduler {
     const bool has_limit = (split.flags & kHasLimit) != 0;
     if (split.subtasks == 1 && !has_limit && (count() == 1 || (cost_ns(split.cost) != 0 && sampler.skips())))
       return body(user, 0, iterations, 0, 0);
+    int result = 0;
     double slowdown = 0;
-    const int64_t delegated_before = delegated_ns;
-    const int64_t began = now_ns();
-    const int result = split.subtasks == 1 ? body(user, 0, iterations, 0, 0)
-                                           : run_shared(split, iterations, body, user, slowdown);
-    const int64_t ended = now_ns();
+    const auto [began, ended, ns] = timed([&] {
+      result = split.subtasks == 1 ? body(user, 0, iterations, 0, 0)
+                                   : run_shared(split, iterations, body, user, slowdown);
+    });
     sampler.note_timed(began, ended);
     if (has_limit && result == 0) {
       const double each_ns = static_cast<double>(ended - began) / static_cast<double>(iterations);
       limits_.with(split.cost, count(), [&](ThreadLimit& limit) { limit.record(each_ns, slowdown); });
     }
-    update_cost(split.cost, ended - began + delegated_ns - delegated_before, iterations, nested());
+    update_cost(split.cost, ns, iterations, nested());
     return result;
   }
 
