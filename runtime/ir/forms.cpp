@@ -75,11 +75,11 @@ std::optional<int64_t> constant_of(const Expr& e) {
   return static_cast<int64_t>(as(type, e.op() == Op::negate ? -value : value));
 }
 
-// lmad_copy_Nb(ctx, rank, dst, offset, strides, src, offset, strides, shape)
 bool may_trap(const Expr& e) {
   return e.operation.can_trap() && constant_of(e.operands.back()).value_or(0) <= 0;
 }
 
+// lmad_copy_Nb(ctx, rank, dst, offset, strides, src, offset, strides, shape)
 std::optional<Copy> copy_in(const Stmt& stmt) {
   if (stmt.kind != Stmt::Kind::evaluate || stmt.value->kind != Expr::Kind::call) return std::nullopt;
   const std::string& name = stmt.value->text;
